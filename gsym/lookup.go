@@ -1,0 +1,175 @@
+package gsym
+
+import (
+	"errors"
+	"slices"
+	"sort"
+
+	"github.com/gsymfs/gsymfs/internal/cursor"
+)
+
+var errBadID = errors.New("a name or a file is outside its table")
+
+// A Location is the answer for one address.
+type Location struct {
+	Function Range
+	Frames   []Frame // innermost first; all but the last were inlined
+}
+
+// Lookup returns the frames at address, or [ErrNotFound]. It builds them in
+// buf's storage, and allocates nothing if they fit.
+func (r *Reader) Lookup(address uint64, buf []Frame) (Location, error) {
+	_, rec, err := r.find(address)
+	if err != nil {
+		return Location{Frames: buf[:0]}, err
+	}
+	frames, err := rec.frames(address, buf[:0])
+	for _, f := range frames {
+		if !r.hasString(f.Name) || f.File != 0 && uint64(f.File) >= uint64(r.NumFiles()) {
+			err = errBadID
+		}
+	}
+	if err != nil {
+		return Location{Frames: buf[:0]}, rec.damaged(err)
+	}
+	return Location{Function: rec.Range, Frames: frames}, nil
+}
+
+// Find returns the number of the function that covers address, or [ErrNotFound].
+func (r *Reader) Find(address uint64) (int, error) {
+	i, _, err := r.find(address)
+	return i, err
+}
+
+func (r *Reader) find(address uint64) (int, record, error) {
+	after := sort.Search(r.Len(), func(i int) bool { return r.Start(i) > address })
+	if after == 0 {
+		return 0, record{}, ErrNotFound
+	}
+	// llvm-gsymutil can write several records with one start, and the first that fits counts.
+	first, start := after-1, r.Start(after-1)
+	for first > 0 && r.Start(first-1) == start {
+		first--
+	}
+	for i := first; i < after; i++ {
+		rec, err := r.record(i)
+		if err != nil {
+			return 0, record{}, err
+		}
+		// It also writes size 0 for a label, which reaches to the next start.
+		// LLVM lets the last one reach without limit; we do not guess.
+		if rec.Contains(address) || rec.Empty() && (after < r.Len() || address == start) {
+			return i, rec, nil
+		}
+	}
+	return 0, record{}, ErrNotFound
+}
+
+func (rec *record) frames(address uint64, frames []Frame) ([]Frame, error) {
+	frames = append(frames, Frame{Name: rec.name})
+	if rec.chunks[chunkLines] == nil {
+		return frames, nil
+	}
+	lines := newLineDecoder(rec.chunks[chunkLines], rec.Start)
+	row := lines.seek(address)
+	if lines.err != nil {
+		return nil, lines.err
+	}
+	if rec.chunks[chunkInlines] != nil {
+		c := cursor.New(rec.chunks[chunkInlines], rec.order)
+		if frames = descend(&c, rec.Start, address, frames); c.Err() != nil {
+			return nil, c.Err()
+		}
+	}
+	innermost := &frames[len(frames)-1]
+	innermost.File, innermost.Line = row.File, row.Line
+	slices.Reverse(frames)
+	return frames, nil
+}
+
+// descend follows the inline tree to address. It appends a frame for each call
+// on the way, and gives the frame before it the place of that call.
+func descend(c *cursor.Cursor, base, address uint64, frames []Frame) []Frame {
+	for root := true; ; {
+		count := c.Count(c.ULEB(), 2)
+		if count == 0 {
+			return frames
+		}
+		first, inside := uint64(0), false
+		for i := range count {
+			start := base + c.ULEB()
+			size := c.ULEB()
+			inside = inside || address-start < size
+			if i == 0 {
+				first = start
+			}
+		}
+		parent, call := readCall(c)
+		switch {
+		case inside:
+			if !root {
+				caller := &frames[len(frames)-1]
+				caller.File, caller.Line = call.File, call.Line
+				frames = append(frames, Frame{Name: call.Name})
+			}
+			if !parent {
+				return frames
+			}
+			base, root = first, false
+		case root:
+			return frames
+		case parent:
+			skipChildren(c)
+		}
+	}
+}
+
+// readCall reads what follows a node's ranges.
+func readCall(c *cursor.Cursor) (hasChildren bool, call Frame) {
+	return c.U8() != 0, Frame{Name: StringID(c.U32()), File: FileID(c.ULEB()), Line: uint32(c.ULEB())}
+}
+
+// skipChildren moves past a list of nodes. They carry no length, so this is
+// where a lookup in a large function spends its time; hence the bare indexing.
+func skipChildren(c *cursor.Cursor) {
+	data, pos := c.Rest(), 0
+	for depth := 1; depth > 0; {
+		var count uint64
+		if count, pos = uleb(data, pos); count == 0 || count > uint64(len(data)) {
+			if count != 0 || pos > len(data) {
+				pos = len(data) + 1
+				break
+			}
+			depth--
+			continue
+		}
+		if pos = skipULEBs(data, pos, 2*int(count)); pos < len(data) && data[pos] != 0 {
+			depth++
+		}
+		pos = skipULEBs(data, pos+5, 2)
+	}
+	c.Skip(uint64(pos))
+}
+
+// uleb reads a value at pos. Past the end it returns a position that is too.
+func uleb(data []byte, pos int) (v uint64, next int) {
+	for shift := uint(0); pos < len(data); shift += 7 {
+		b := data[pos]
+		pos++
+		v |= uint64(b&0x7f) << shift
+		if b < 0x80 {
+			return v, pos
+		}
+	}
+	return 0, len(data) + 1
+}
+
+func skipULEBs(data []byte, pos, n int) int {
+	for ; n > 0; pos++ {
+		if pos >= len(data) {
+			return len(data) + 1
+		}
+		n -= int(^data[pos] >> 7)
+	}
+	return pos
+}

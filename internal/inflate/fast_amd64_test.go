@@ -1,0 +1,9 @@
+package inflate
+
+import "testing"
+
+func TestRoundTripWithoutAssembly(t *testing.T) {
+	defer func(was bool) { accelerated = was }(accelerated)
+	accelerated = false
+	checkRoundTrips(t)
+}
