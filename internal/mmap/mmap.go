@@ -72,6 +72,9 @@ func (r *Region) Close() {
 	}
 }
 
+// ErrNoMemory reports that a mapping was refused for lack of memory.
+const ErrNoMemory = unix.ENOMEM
+
 // ErrFault reports that a mapped file shrank, or that its disk failed.
 var ErrFault = errors.New("the file changed or became unreadable while it was being read")
 

@@ -1,0 +1,159 @@
+// Package convert makes a GSYM from a binary and its debug files.
+//
+// Three sources fill the address space, each taking what those before it left:
+// DWARF functions, Go's pclntab, and symbols with any line rows that cover
+// them. DWARF units are converted in parallel, and each function is encoded as
+// soon as it is read. The same inputs give the same bytes on any machine and
+// with any number of jobs.
+//
+// Damage costs as little as it can: a unit or a function is left to the symbols,
+// with a warning. Package locate finds the inputs.
+package convert
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// Version changes whenever the same inputs can give another Result, and so
+// belongs in the key of anything cached.
+const Version = 1
+
+// A Role says what an input holds.
+type Role uint8
+
+// The roles. A conversion has one Binary, and at most one Debug and one Supplement.
+const (
+	Binary     Role = iota
+	Debug           // the binary's DWARF or symbols, moved to a file of their own
+	Supplement      // DWARF shared between binaries, as dwz makes it
+	Split           // a .dwo or .dwp file
+)
+
+// An Input is an open file that is known to belong to the binary.
+type Input struct {
+	File  *os.File `json:"-"`
+	Role  Role
+	Units []uint64 // the IDs of the units to take from a Split file
+}
+
+// Options tune a conversion. The zero value is ready to use.
+type Options struct {
+	Arch string // the slice of a fat Mach-O file
+	Jobs int    // 0 for all cores
+	// Progress, if set, is called from any goroutine with the bytes of DWARF done.
+	Progress func(done, total int64)
+	// Symbols asks for the Result's Aliases and Data.
+	Symbols bool
+}
+
+// A Result is a GSYM, and what follows from the inputs but has no room in one.
+type Result struct {
+	Image    *gsym.Image
+	Warnings []string
+	Aliases  []Symbol // code symbols other than the names in Image, by address
+	Data     []Symbol // variables, by address
+}
+
+// A Symbol is a name from the symbol table.
+type Symbol struct {
+	Name          string
+	Address, Size uint64
+}
+
+// A conversion is the state that all stages share.
+type conversion struct {
+	Options
+	files    *files
+	builder  *gsym.Builder
+	code     span.Set
+	symbols  *symbolTable
+	warnings warnings
+}
+
+// Convert converts the inputs, which stay open and unchanged.
+func Convert(inputs []Input, options Options) (result *Result, err error) {
+	options.Jobs = cmp.Or(max(options.Jobs, 0), runtime.GOMAXPROCS(0))
+	files, err := openFiles(inputs, options.Arch)
+	if err != nil {
+		return nil, err
+	}
+	defer files.close()
+	err = mmap.Guard(func() error {
+		result, err = run(files, options)
+		return err
+	})
+	return result, err
+}
+
+func run(files *files, options Options) (*Result, error) {
+	c := &conversion{Options: options, files: files, builder: gsym.NewBuilder(), code: files.binary.CodeRanges()}
+	if len(c.code) == 0 {
+		return nil, errors.New("it has no code section")
+	}
+	files.withDWARF().Section(".debug_info") // inflate it while the symbols are read
+	c.symbols = c.readSymbols()
+
+	found, err := c.fromDWARF()
+	if err != nil {
+		return nil, err
+	}
+	records := found.records
+	if !found.hasGo {
+		records = append(records, c.fromPclntab(coverage(records))...)
+	}
+	records = append(records, c.fromSymbols(coverage(records), found.loose)...)
+	c.builder.AddRecords(records...)
+
+	image, err := c.builder.Finish(gsym.Header{UUID: []byte(files.binary.ID)})
+	switch {
+	case errors.Is(err, gsym.ErrEmpty) && len(c.warnings.lines) > 0:
+		return nil, fmt.Errorf("it has %w that can be read: %s", err, c.warnings.lines[0])
+	case errors.Is(err, gsym.ErrEmpty):
+		return nil, fmt.Errorf("it has %w: neither symbols nor debug data describe its code", err)
+	case err != nil:
+		return nil, err
+	}
+	result := &Result{Image: image, Warnings: c.warnings.list()}
+	if c.Symbols {
+		result.Aliases, result.Data = c.aliases(records), c.symbols.variables()
+	}
+	return result, nil
+}
+
+func coverage(records []gsym.Record) span.Set {
+	ranges := make([]span.Range, len(records))
+	for i := range records {
+		ranges[i] = records[i].Range()
+	}
+	return span.NewSet(ranges)
+}
+
+// warnings keeps the first few, since one fault can repeat in every unit.
+type warnings struct {
+	lines   []string
+	dropped int
+}
+
+func (w *warnings) addf(format string, args ...any) {
+	const most = 20
+	if len(w.lines) == most {
+		w.dropped++
+		return
+	}
+	w.lines = append(w.lines, fmt.Sprintf(format, args...))
+}
+
+func (w *warnings) list() []string {
+	if w.dropped > 0 {
+		return append(w.lines, fmt.Sprintf("and %d more warnings", w.dropped))
+	}
+	return w.lines
+}

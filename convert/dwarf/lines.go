@@ -1,0 +1,166 @@
+package dwarf
+
+import (
+	"fmt"
+
+	"github.com/gsymfs/gsymfs/internal/cursor"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// A Row gives the source line from its address up to the next row's.
+type Row struct {
+	Address uint64
+	File    uint32 // for [Unit.AppendPath]
+	Line    uint32
+}
+
+// A Sequence is the rows for one contiguous piece of code.
+type Sequence struct {
+	span.Range
+	// Opening is the first row as written, even if another at the same address
+	// replaced it. It is at the function's own first line.
+	Opening  Row
+	from, to int
+}
+
+// A LineTable is the result of running a unit's line program.
+type LineTable struct {
+	Sequences []Sequence // in the program's order
+	rows      []Row
+}
+
+// Rows returns a sequence's rows, which ascend and have one to an address.
+func (t *LineTable) Rows(s *Sequence) []Row { return t.rows[s.from:s.to] }
+
+// Standard opcodes (section 6.2.5.2) that change an address, a file or a line.
+const (
+	lineExtended       = 0
+	lineCopy           = 1
+	lineAdvancePC      = 2
+	lineAdvanceLine    = 3
+	lineSetFile        = 4
+	lineSetColumn      = 5
+	lineNegateStmt     = 6
+	lineConstAddPC     = 8
+	lineFixedAdvancePC = 9
+
+	extendedEndSequence = 1
+	extendedSetAddress  = 2
+	extendedDefineFile  = 3
+)
+
+// A lineMachine runs a line program.
+type lineMachine struct {
+	*LineTable
+	header  *fileTable
+	c       cursor.Cursor
+	state   Row
+	current Sequence
+	wrapped bool // the address overflowed, as it does when it starts at a tombstone
+}
+
+// Read replaces the table with that of u.
+func (t *LineTable) Read(u *Unit) error {
+	t.Sequences, t.rows = t.Sequences[:0], t.rows[:0]
+	header, err := u.fileTable()
+	if err != nil || header.version == 0 {
+		return err
+	}
+	m := lineMachine{LineTable: t, header: header, c: header.program, state: Row{File: 1, Line: 1}}
+	if m.run(); m.c.Err() != nil {
+		t.Sequences = t.Sequences[:0]
+		return fmt.Errorf(".debug_line: %w", m.c.Err())
+	}
+	return nil
+}
+
+func (m *lineMachine) run() {
+	h, c := m.header, &m.c
+	var specials [256]struct {
+		address uint16
+		line    int16
+	}
+	for op := int(h.firstSpecial); op < len(specials); op++ {
+		adjusted := uint8(op) - h.firstSpecial
+		specials[op].address = uint16(adjusted/h.lineRange) * uint16(h.minLength)
+		specials[op].line = int16(h.lineBase) + int16(adjusted%h.lineRange)
+	}
+	for c.Len() > 0 {
+		op := c.U8()
+		if op >= h.firstSpecial {
+			m.state.Address += uint64(specials[op].address)
+			m.state.Line += uint32(specials[op].line)
+			m.emit()
+			continue
+		}
+		switch op {
+		case lineSetColumn:
+			c.ULEB()
+		case lineNegateStmt:
+		case lineCopy:
+			m.emit()
+		case lineAdvanceLine:
+			m.state.Line += uint32(c.SLEB())
+		case lineSetFile:
+			m.state.File = uint32(c.ULEB())
+		case lineAdvancePC:
+			m.state.Address += c.ULEB() * uint64(h.minLength)
+		case lineConstAddPC:
+			m.state.Address += uint64(specials[255].address)
+		case lineFixedAdvancePC:
+			m.state.Address += uint64(c.U16())
+		case lineExtended:
+			m.extended()
+		default:
+			for range h.operands[op-1] {
+				c.ULEB()
+			}
+		}
+	}
+}
+
+func (m *lineMachine) emit() {
+	if len(m.rows) == m.current.from {
+		m.current.Opening = m.state
+	} else if last := &m.rows[len(m.rows)-1]; m.state.Address <= last.Address {
+		m.wrapped = m.wrapped || m.state.Address < last.Address
+		*last = m.state
+		return
+	}
+	m.rows = append(m.rows, m.state)
+}
+
+func (m *lineMachine) extended() {
+	c := &m.c
+	length := c.ULEB()
+	if length == 0 {
+		return
+	}
+	operands := *c
+	operands.Limit(length)
+	c.Skip(length)
+	switch operands.U8() {
+	case extendedEndSequence:
+		m.endSequence(m.state.Address)
+		m.state = Row{File: 1, Line: 1}
+	case extendedSetAddress:
+		address := operands.Uint(min(operands.Len(), 8))
+		if address < m.state.Address { // not allowed, but then the rows so far are sound
+			m.endSequence(m.state.Address)
+		}
+		m.state.Address = address
+	case extendedDefineFile:
+		m.header.readOldFile(&operands)
+	}
+}
+
+func (m *lineMachine) endSequence(end uint64) {
+	s := m.current
+	s.Range, s.to = span.Range{Start: s.Opening.Address, End: end}, len(m.rows)
+	if s.from == s.to || s.Empty() || m.wrapped {
+		m.rows = m.rows[:s.from]
+	} else {
+		m.Sequences = append(m.Sequences, s)
+	}
+	m.current, m.wrapped = Sequence{from: len(m.rows)}, false
+}

@@ -1,0 +1,178 @@
+package locate
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/object"
+)
+
+// findDebugFile returns the file that a binary's DWARF was moved to, or failing
+// that, one that has at least its symbols.
+func (f *finder) findDebugFile(binary *candidate) *candidate {
+	s := search{finder: f}
+	link, err := binary.DebugLink()
+	if err != nil {
+		f.warnf("%v", err)
+	}
+	var symbolsOnly string
+	sameBuild := func(c *candidate) error {
+		switch {
+		case c.path() == binary.path():
+			return errPass
+		case c.ID != binary.ID:
+			return mismatch(c.ID, binary.ID)
+		case c.Arch != binary.Arch || !slices.Equal(c.CodeRanges(), binary.CodeRanges()):
+			return errors.New("it does not match: its code is laid out differently")
+		}
+		return nil
+	}
+	linked := func(c *candidate) error {
+		if err := sameBuild(c); err != nil {
+			return err
+		}
+		return checkCRC(c, link.CRC)
+	}
+	withDWARF := func(check func(*candidate) error) func(*candidate) error {
+		return func(c *candidate) error {
+			if err := check(c); err != nil || c.HasDWARF() {
+				return err
+			}
+			if symbolsOnly == "" && c.Has(".symtab") {
+				symbolsOnly = c.path()
+			}
+			return errPass
+		}
+	}
+
+	var found *candidate
+	if binary.ID != "" {
+		found = s.try(withDWARF(sameBuild), append(bundlePaths(binary), f.idPaths(binary.ID)...)...)
+	}
+	if found == nil && link.Name != "" {
+		found = s.try(withDWARF(linked), f.linkPaths(binary.path(), link.Name)...)
+	}
+	if found == nil {
+		found = s.fetch(withDWARF(sameBuild), binary.ID)
+	}
+	if found != nil {
+		return found
+	}
+	if s.giveUp(); symbolsOnly == "" {
+		return nil
+	}
+	if binary.ID == "" {
+		sameBuild = func(c *candidate) error { return checkCRC(c, link.CRC) }
+	}
+	return (&search{finder: f}).try(sameBuild, symbolsOnly)
+}
+
+func mismatch(got, want object.ID) error {
+	return fmt.Errorf("it does not match: its ID is %q, not %q", got, want)
+}
+
+func checkCRC(c *candidate, want uint32) error {
+	sum := crc32.NewIEEE()
+	if _, err := io.CopyBuffer(sum, io.NewSectionReader(c.handle, 0, math.MaxInt64), make([]byte, 256<<10)); err != nil {
+		return err
+	}
+	if sum.Sum32() != want {
+		return fmt.Errorf("it does not match: its checksum is %08x, not %08x", sum.Sum32(), want)
+	}
+	return nil
+}
+
+func (f *finder) underRoots(path string) []string {
+	paths := make([]string, len(f.Roots))
+	for i, root := range f.Roots {
+		paths[i] = filepath.Join(root, path)
+	}
+	return paths
+}
+
+func (f *finder) idPaths(id object.ID) []string {
+	if len(id) < 2 {
+		return nil
+	}
+	return f.underRoots(filepath.Join(".build-id", id.String()[:2], id.String()[2:]+".debug"))
+}
+
+// linkPaths are gdb's, and then the top of each root, for a binary that has moved.
+func (f *finder) linkPaths(binary, name string) []string {
+	dir := filepath.Dir(binary)
+	return slices.Concat(
+		[]string{filepath.Join(dir, name), filepath.Join(dir, ".debug", name)},
+		f.underRoots(filepath.Join(dir, name)),
+		f.underRoots(name),
+	)
+}
+
+// bundlePaths returns where dsymutil and Xcode put the DWARF of a Mach-O file:
+// beside it, or beside a bundle such as Tool.app that holds it.
+func bundlePaths(binary *candidate) (paths []string) {
+	if !binary.IsMachO() {
+		return nil
+	}
+	inside := filepath.Join(".dSYM/Contents/Resources/DWARF", filepath.Base(binary.path()))
+	for path := binary.path(); path != "/"; path = filepath.Dir(path) {
+		if path == binary.path() || filepath.Ext(path) != "" {
+			paths = append(paths, path+inside)
+		}
+	}
+	return paths
+}
+
+func (f *finder) findSupplement(holder *candidate) {
+	link, err := holder.SupplementLink()
+	if err != nil {
+		f.warnf("%v", err)
+	}
+	if link.Path == "" {
+		return
+	}
+	check := func(c *candidate) error {
+		if id := c.SupplementID(); id != link.ID || id == "" {
+			return mismatch(id, link.ID)
+		}
+		return nil
+	}
+	dir, base := filepath.Dir(holder.path()), filepath.Base(link.Path)
+	// The link holds the path that the file had when installed, and a package
+	// may since have been unpacked anywhere.
+	_, underDWZ, _ := strings.Cut(link.Path, ".dwz/")
+	paths := slices.Concat([]string{from(dir, link.Path), filepath.Join(dir, base)}, f.idPaths(link.ID))
+	if underDWZ != "" {
+		paths = append(paths, f.underRoots(filepath.Join(".dwz", underDWZ))...)
+	}
+	if filepath.IsAbs(link.Path) {
+		paths = append(paths, f.underRoots(link.Path)...)
+	}
+	s := search{finder: f}
+	found := s.try(check, paths...)
+	if found == nil {
+		found = s.fetch(check, link.ID)
+	}
+	if found == nil {
+		s.giveUp()
+		f.Detail = PartialDWARF
+		f.warnf("the supplementary debug file %s was not found, so some inlined functions have no name", link.Path)
+		return
+	}
+	found.Close()
+	f.use(found, convert.Supplement, nil)
+}
+
+// from resolves a path that may be relative to dir.
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,201 @@
+// Package locate finds the files that hold a binary's debug data.
+//
+// It tries a fixed list of paths and never scans a folder, and the result does
+// not depend on the working directory. A file is used only if its ID or its
+// checksum shows that it belongs to this very build.
+package locate
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+
+	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+)
+
+// Options say where to look.
+type Options struct {
+	Arch string // the slice of a fat Mach-O file
+	// Roots are folders laid out like /usr/lib/debug.
+	Roots []string
+	// Open opens a regular file, and names it by its absolute path without links.
+	Open func(path string) (*os.File, error)
+	// Fetch, if set, is asked last for the debug file with a build ID.
+	// It returns [fs.ErrNotExist] if there is none to be had.
+	Fetch func(object.ID) (*os.File, error)
+}
+
+// Found is a binary and its debug files. Close it after use.
+type Found struct {
+	object.Description
+	Inputs   []convert.Input // the binary comes first
+	Missing  []string        // paths that were tried for something not found
+	Warnings []string
+	Detail   Detail
+	// Wanted holds the build IDs of missing files, which a server might have.
+	Wanted []object.ID
+}
+
+// Detail is how much the inputs know, from the least to the most.
+type Detail uint8
+
+// The levels of detail.
+const (
+	ExportedNames Detail = iota
+	AllNames
+	PartialDWARF // a supplementary or split file is missing
+	WholeDWARF
+)
+
+// Close closes the debug files. The binary stays its caller's.
+func (f *Found) Close() {
+	for _, in := range f.Inputs[1:] {
+		_ = in.File.Close() // read-only
+	}
+}
+
+// DebugFile returns the input that a debugger would read.
+func (f *Found) DebugFile() *os.File {
+	if len(f.Inputs) > 1 && f.Inputs[1].Role == convert.Debug {
+		return f.Inputs[1].File
+	}
+	return f.Inputs[0].File
+}
+
+type finder struct {
+	Options
+	*Found
+}
+
+// A candidate is a file whose headers have been read.
+type candidate struct {
+	*object.File
+	handle *os.File
+}
+
+func (c *candidate) path() string { return c.handle.Name() }
+
+func (c *candidate) reject() {
+	c.Close()
+	_ = c.handle.Close() // read-only
+}
+
+// Find looks for the debug files of a binary, which is named as Options.Open names files.
+func Find(binary *os.File, options Options) (*Found, error) {
+	file, err := object.Open(binary, options.Arch)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	f := finder{options, &Found{Description: file.Description, Inputs: []convert.Input{{File: binary}}}}
+	f.Options.Arch = file.Arch
+	if err := mmap.Guard(func() error { f.find(&candidate{file, binary}); return nil }); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f.Found, nil
+}
+
+func (f *finder) find(binary *candidate) {
+	holder := binary
+	if !binary.HasDWARF() {
+		if debug := f.findDebugFile(binary); debug != nil {
+			defer debug.Close()
+			holder = debug
+			f.use(debug, convert.Debug, nil)
+		}
+	}
+	switch {
+	case holder.HasDWARF():
+		f.Detail = WholeDWARF
+		f.findSupplement(holder)
+		f.findSplitFiles(binary, holder)
+	case holder.Has(".symtab") || holder.Has(".gnu_debugdata"):
+		f.Detail = AllNames
+	}
+}
+
+func (f *finder) use(c *candidate, role convert.Role, units []uint64) {
+	f.Inputs = append(f.Inputs, convert.Input{File: c.handle, Role: role, Units: units})
+}
+
+// mostLines bounds each list, since a program can lack thousands of .dwo files.
+const mostLines = 100
+
+func (f *finder) warnf(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); len(f.Warnings) < mostLines && !slices.Contains(f.Warnings, text) {
+		f.Warnings = append(f.Warnings, text)
+	}
+}
+
+// A search tries paths for one file.
+type search struct {
+	*finder
+	tried, absent []string
+}
+
+// try returns the first file at paths that check accepts. The others are
+// remembered as absent, or warned about.
+func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
+	for _, path := range paths {
+		if slices.Contains(s.tried, path) {
+			continue
+		}
+		s.tried = append(s.tried, path)
+		handle, err := s.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			s.absent = append(s.absent, path)
+		} else if c := s.accept(path, handle, err, check); c != nil {
+			return c
+		}
+	}
+	return nil
+}
+
+// fetch is try for the file with a build ID on a server.
+func (s *search) fetch(check func(*candidate) error, id object.ID) *candidate {
+	if id == "" {
+		return nil
+	}
+	if s.Fetch != nil {
+		if handle, err := s.Fetch(id); !errors.Is(err, fs.ErrNotExist) {
+			if c := s.accept("the download for build ID "+id.String(), handle, err, check); c != nil {
+				return c
+			}
+		}
+	}
+	s.Wanted = append(s.Wanted, id)
+	return nil
+}
+
+// errPass rejects a candidate that is nothing to warn about.
+var errPass = errors.New("pass")
+
+func (s *search) accept(what string, handle *os.File, err error, check func(*candidate) error) *candidate {
+	if err == nil {
+		c := &candidate{handle: handle}
+		if c.File, err = object.Open(handle, s.Options.Arch); err != nil {
+			_ = handle.Close() // read-only
+		} else if err = mmap.Guard(func() error { return check(c) }); err != nil {
+			c.reject()
+		} else {
+			return c
+		}
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if !errors.Is(err, errPass) {
+		s.warnf("%s is ignored: %v", what, err)
+	}
+	return nil
+}
+
+// giveUp reports the paths at which nothing was found.
+func (s *search) giveUp() {
+	s.Missing = append(s.Missing, s.absent[:min(len(s.absent), mostLines-len(s.Missing))]...)
+}

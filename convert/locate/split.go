@@ -1,0 +1,99 @@
+package locate
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/dwarf"
+)
+
+// skeletons lists a file's split units, and inflates little if it has none.
+// Damage is left for the conversion to report.
+func skeletons(holder *candidate) []dwarf.Skeleton {
+	if !holder.Has(".debug_addr") {
+		return nil
+	}
+	if abbrev, err := holder.Section(".debug_abbrev").Bytes(); err != nil || !dwarf.MayHaveSkeletons(abbrev) {
+		return nil
+	}
+	data, err := holder.DWARF()
+	if err != nil {
+		return nil
+	}
+	return data.Skeletons()
+}
+
+func (f *finder) findSplitFiles(binary, holder *candidate) {
+	units := skeletons(holder)
+	if len(units) == 0 {
+		return
+	}
+	taken := map[uint64]bool{}
+	// take uses the first file at paths that holds any of the wanted units.
+	take := func(s *search, wanted []dwarf.Skeleton, paths []string) {
+		var ids []uint64
+		found := s.try(func(c *candidate) error {
+			split, err := c.SplitDWARF()
+			if err != nil {
+				return err
+			}
+			for _, unit := range wanted {
+				if !taken[unit.ID] && split.Has(unit.ID) {
+					ids, taken[unit.ID] = append(ids, unit.ID), true
+				}
+			}
+			if ids == nil {
+				return errors.New("it does not match: its units are another build's")
+			}
+			return nil
+		}, paths...)
+		if found != nil {
+			found.Close()
+			f.use(found, convert.Split, ids)
+		}
+	}
+
+	dir := filepath.Dir(binary.path())
+	packages := &search{finder: f}
+	take(packages, units, slices.Concat(
+		[]string{binary.path() + ".dwp", holder.path() + ".dwp", strings.TrimSuffix(holder.path(), ".debug") + ".dwp"},
+		f.underRoots(filepath.Base(binary.path())+".dwp"),
+	))
+	lacking := 0
+	for _, unit := range units {
+		if taken[unit.ID] {
+			continue
+		}
+		s := &search{finder: f}
+		if take(s, []dwarf.Skeleton{unit}, dwoPaths(dir, unit)); taken[unit.ID] {
+			continue
+		}
+		if lacking++; lacking == 1 {
+			packages.giveUp()
+		}
+		s.giveUp()
+	}
+	if lacking > 0 {
+		f.Detail = PartialDWARF
+		f.warnf("%d of %d split units were not found, so their code has lines but no inlined frames", lacking, len(units))
+	}
+}
+
+// dwoPaths returns where the compiler wrote a .dwo file, and then ever shorter
+// tails of that path beside the binary, in case the build tree has moved.
+func dwoPaths(dir string, unit dwarf.Skeleton) []string {
+	written := from(from(dir, unit.Dir), unit.Name)
+	paths := []string{written, from(dir, unit.Name)}
+	const longestTail = 8
+	parts := strings.Split(written, "/")[1:]
+	if strings.HasPrefix(written, dir+"/") {
+		parts = parts[len(parts)-1:]
+	}
+	for i := max(0, len(parts)-longestTail); i < len(parts); i++ {
+		paths = append(paths, filepath.Join(dir, filepath.Join(parts[i:]...)))
+	}
+	return paths
+}

@@ -1,0 +1,204 @@
+package convert
+
+import (
+	"bytes"
+	"errors"
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+type sharedName struct {
+	dwarf.Ref
+	from dwarf.Language
+}
+
+// inlinedName returns the name of the function at ref.
+func (w *worker) inlinedName(ref dwarf.Ref) (gsym.StringID, error) {
+	local, key := ref.Unit == w.entries, sharedName{ref, w.entries.Language}
+	var name gsym.StringID
+	if local {
+		name = w.names[ref.Offset]
+	} else {
+		name = w.shared[key]
+	}
+	if name != 0 {
+		return name, nil
+	}
+	id, err := ref.Identify()
+	if err == nil {
+		w.text, err = id.AppendName(w.text[:0], w.entries.Language)
+	}
+	if err != nil {
+		return 0, err
+	}
+	if name = w.builder.String(w.text); local {
+		w.names[ref.Offset] = name
+	} else {
+		w.shared[key] = name
+	}
+	return name, nil
+}
+
+// An identity is a function's names, or why they cannot be read.
+type identity struct {
+	dwarf.Identity
+	err error
+}
+
+func (w *worker) identify(mark int) (who identity) {
+	who.Identity, who.err = w.entries.At(w.marks[mark]).Identify()
+	return who
+}
+
+// is reports whether a symbol is the function's own, or a part of it such as f.cold.
+func (who *identity) is(symbol []byte) bool {
+	for _, name := range [...][]byte{who.Linkage, who.Name} {
+		if rest, ok := bytes.CutPrefix(symbol, name); ok && len(name) > 0 && (len(rest) == 0 || rest[0] == '.') {
+			return true
+		}
+	}
+	return false
+}
+
+// mayBe also accepts a mangled symbol for a function that has no linkage name.
+func (who *identity) mayBe(symbol []byte) bool {
+	return who.is(symbol) || len(who.Linkage) == 0 && resemblance(symbol, who.Name) > 0
+}
+
+// resemblance counts the parts of a qualified name that a mangled symbol spells.
+// GCC gives no linkage name to C++ functions that are private to their file.
+func resemblance(symbol, qualified []byte) (parts int) {
+	if !bytes.HasPrefix(symbol, []byte("_Z")) {
+		return 0
+	}
+	for part := range bytes.SplitSeq(qualified, []byte("::")) {
+		part, _, _ = bytes.Cut(part, []byte("<"))
+		if bytes.Contains(symbol, append(strconv.AppendInt(nil, int64(len(part)), 10), part...)) {
+			parts++
+		}
+	}
+	return parts
+}
+
+// A sighting is the hash of a function's name and of an address where DWARF
+// puts it, or of the name alone if the function has no code of its own. When
+// identical functions are folded into one, all their symbols name that code,
+// and sightings tell those of the others from true aliases.
+type sighting uint64
+
+func sightingOf(name []byte) sighting { return sighting(xxh3.Hash(name)) }
+
+func (s sighting) at(address uint64) sighting { return s + sighting(address+1)*0x9e3779b97f4a7c15 }
+
+func (w *worker) sight(who identity, live []span.Range) {
+	name := who.Linkage
+	if len(name) == 0 {
+		name = who.Name
+	}
+	// An assembler describes each alias as a function.
+	if len(name) == 0 || w.entries.Language.IsAssembly() {
+		return
+	}
+	s := sightingOf(name)
+	if len(live) == 0 {
+		w.sightings = append(w.sightings, s)
+	}
+	for _, part := range live {
+		w.sightings = append(w.sightings, s.at(part.Start))
+	}
+}
+
+// sightingsOf yields the sightings that would show a symbol to be a function's.
+func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
+	return func(yield func(sighting) bool) {
+		const mostSuffixes = 4 // as in f.isra.0.cold
+		name := symbol.Name
+		for range mostSuffixes + 1 {
+			s := sightingOf(name)
+			dot := bytes.LastIndexByte(name, '.')
+			if !yield(s) || !yield(s.at(symbol.Address)) || dot <= 0 {
+				return
+			}
+			name = name[:dot]
+		}
+	}
+}
+
+// A dispute is a record whose name has to wait until every unit is read.
+type dispute struct {
+	record     int             // its index in the unit's result
+	candidates []object.Symbol // the fittest first
+	own        []bool          // which of them are the function's for certain
+}
+
+// outerName returns the name for a record that is about to be added. Usually
+// the fittest symbol at its start is the function's own. If not, it opens a
+// dispute, and returns the DWARF name in case no symbol survives that.
+func (w *worker) outerName(start uint64, who *identity) (gsym.StringID, error) {
+	symbols := w.symbols.at(start)
+	if len(symbols) > 0 && who.is(symbols[0].Name) && symbols[0].Kind != object.Indirect {
+		return w.builder.String(symbols[0].Name), nil
+	}
+	err := who.err
+	if w.text = w.text[:0]; err == nil {
+		w.text, err = who.AppendName(w.text, w.entries.Language)
+	}
+	if err != nil && !errors.Is(err, dwarf.ErrNoSupplement) {
+		return 0, err
+	}
+	best := 0
+	if len(who.Linkage) == 0 && len(symbols) > 1 {
+		for _, s := range symbols {
+			best = max(best, resemblance(s.Name, w.text))
+		}
+	}
+	d := dispute{record: len(w.result.records)}
+	for _, s := range symbols {
+		if (s.Kind != object.Indirect || len(w.text) == 0) && (best == 0 || resemblance(s.Name, w.text) == best) {
+			d.candidates, d.own = append(d.candidates, s), append(d.own, who.is(s.Name))
+		}
+	}
+	if len(d.candidates) > 0 {
+		w.result.disputes = append(w.result.disputes, d)
+	}
+	return w.builder.String(w.text), nil
+}
+
+// settle gives each disputed record the fittest symbol that is not another function's.
+func (t *transformer) settle(units []unitResult, seen []sighting) {
+	sighted := map[sighting]bool{}
+	for _, u := range units {
+		for _, d := range u.disputes {
+			for i := range d.candidates {
+				for s := range sightingsOf(&d.candidates[i]) {
+					sighted[s] = false
+				}
+			}
+		}
+	}
+	for _, s := range seen {
+		if _, asked := sighted[s]; asked {
+			sighted[s] = true
+		}
+	}
+	for _, u := range units {
+		for _, d := range u.disputes {
+			record := &u.records[d.record]
+			for i := range d.candidates {
+				symbol := &d.candidates[i]
+				if d.own[i] || record.Name == 0 || !slices.ContainsFunc(slices.Collect(sightingsOf(symbol)), func(s sighting) bool { return sighted[s] }) {
+					record.Name = t.builder.String(symbol.Name)
+					break
+				}
+			}
+		}
+	}
+}

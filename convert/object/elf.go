@@ -1,0 +1,191 @@
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"iter"
+
+	"github.com/gsymfs/gsymfs/internal/cursor"
+)
+
+const elfMagic = elf.ELFMAG
+
+var elfArches = map[elf.Machine]string{
+	elf.EM_386: "i386", elf.EM_X86_64: "x86_64", elf.EM_ARM: "arm", elf.EM_AARCH64: "arm64",
+	elf.EM_PPC: "ppc", elf.EM_PPC64: "ppc64", elf.EM_S390: "s390", elf.EM_MIPS: "mips",
+	elf.EM_RISCV: "riscv", elf.EM_LOONGARCH: "loongarch", elf.EM_SPARCV9: "sparc64",
+}
+
+type elfFile struct {
+	*File
+	headers  *elf.File
+	contents [][]byte // by section; nil for one that takes no room in the file
+	// bases is what a symbol's value counts from, by section. It is all zero
+	// unless the file is relocatable.
+	bases    []uint64
+	extended []byte // the section numbers of symbols, where there are too many for an entry
+}
+
+func (f *File) readELF() error {
+	headers, err := elf.NewFile(bytes.NewReader(f.data))
+	if err != nil {
+		return headerError("ELF", err)
+	}
+	if headers.Type == elf.ET_CORE {
+		return errCore
+	}
+	count := len(headers.Sections)
+	e := &elfFile{File: f, headers: headers, contents: make([][]byte, count), bases: make([]uint64, count)}
+	f.container, f.Order, f.AddressSize = e, headers.ByteOrder, 4*int(headers.Class)
+	f.Arch, f.Relocatable = archName(elfArches, headers.Machine), headers.Type == elf.ET_REL
+
+	for i, s := range headers.Sections {
+		if s.Type != elf.SHT_NOBITS && s.Type != elf.SHT_NULL {
+			if e.contents[i], err = f.slice(fmt.Sprintf("section %q", s.Name), s.Offset, s.FileSize); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range e.ofType(elf.SHT_SYMTAB_SHNDX) {
+		e.extended = e.contents[i]
+	}
+	e.placeCode()
+	e.indexSections()
+	for _, p := range headers.Progs {
+		if p.Type == elf.PT_LOAD && !f.DebugOnly {
+			f.Segments = append(f.Segments, Segment{p.Off, p.Vaddr, p.Filesz, p.Flags&elf.PF_X != 0})
+		}
+	}
+	for i := range e.ofType(elf.SHT_NOTE) {
+		e.findID(e.contents[i])
+	}
+	return nil
+}
+
+func isCode(s *elf.Section) bool {
+	return s.Flags&(elf.SHF_ALLOC|elf.SHF_EXECINSTR) == elf.SHF_ALLOC|elf.SHF_EXECINSTR
+}
+
+func (e *elfFile) ofType(types ...elf.SectionType) iter.Seq2[int, *elf.Section] {
+	return func(yield func(int, *elf.Section) bool) {
+		for i, s := range e.headers.Sections {
+			for _, t := range types {
+				if s.Type == t && !yield(i, s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (e *elfFile) placeCode() {
+	var next uint64
+	stored := false
+	for _, text := range []bool{true, false} {
+		for i, s := range e.headers.Sections {
+			if !isCode(s) || (s.Name == ".text") != text {
+				continue
+			}
+			address := s.Addr
+			if e.Relocatable {
+				address, e.bases[i], next = next, next, next+s.Size
+			}
+			e.addCode(s.Name, address, s.Size)
+			stored = stored || len(e.contents[i]) > 0
+		}
+	}
+	e.DebugOnly = len(e.Code) > 0 && !stored
+}
+
+func (e *elfFile) indexSections() {
+	// A linked file may keep its relocations, as vmlinux does, but they are already applied.
+	relocations := map[uint32][]int{}
+	if e.Relocatable {
+		for i, s := range e.ofType(elf.SHT_REL, elf.SHT_RELA, sectionTypeCREL) {
+			relocations[s.Info] = append(relocations[s.Info], i)
+		}
+	}
+	for i, s := range e.headers.Sections {
+		if e.contents[i] == nil || isCode(s) {
+			continue
+		}
+		p := part{offset: s.Offset, stored: e.contents[i], size: s.FileSize}
+		if s.Flags&elf.SHF_COMPRESSED != 0 {
+			e.readCompression(&p, s)
+		}
+		if tables := relocations[uint32(i)]; tables != nil {
+			p.relocate = func(contents []byte) error { return e.relocate(contents, tables) }
+		}
+		if start := e.addSection(s.Name, p); e.Relocatable {
+			e.bases[i] = start
+		}
+	}
+}
+
+func (e *elfFile) readCompression(p *part, s *elf.Section) {
+	c := cursor.New(p.stored, e.Order)
+	switch elf.CompressionType(c.U32()) {
+	case elf.COMPRESS_ZLIB:
+		p.compression = zlibCompressed
+	case elf.COMPRESS_ZSTD:
+		p.compression = zstdCompressed
+	default:
+		p.compression = unknownCompression
+	}
+	c.Seek(uint64(3 * e.AddressSize))
+	p.offset, p.stored, p.size = p.offset+c.Pos(), c.Rest(), s.Size
+}
+
+func (e *elfFile) findID(notes []byte) {
+	const noteBuildID = 3
+	for c := cursor.New(notes, e.Order); c.Len() > 0 && e.ID == ""; {
+		nameSize, size, kind := uint64(c.U32()), uint64(c.U32()), c.U32()
+		name := c.Bytes(nameSize)
+		c.Skip(-nameSize & 3)
+		if desc := c.Bytes(size); kind == noteBuildID && string(name) == "GNU\x00" {
+			e.ID = ID(desc)
+		}
+		c.Skip(-size & 3)
+	}
+}
+
+// Starts reads the search table in .eh_frame_hdr, in the one encoding that linkers write.
+func (e *elfFile) Starts() []uint64 {
+	const usualEncoding = "\x01\x1b\x03\x3b"
+	parts := e.sections[".eh_frame_hdr"]
+	if len(parts) != 1 || !bytes.HasPrefix(parts[0].stored, []byte(usualEncoding)) {
+		return nil
+	}
+	base := e.headers.Section(".eh_frame_hdr").Addr
+	c := cursor.At(parts[0].stored, 8, e.Order)
+	starts := make([]uint64, c.Count(uint64(c.U32()), 8))
+	for i := range starts {
+		starts[i] = e.codeAddress(base + uint64(int32(c.U32())))
+		c.Skip(4)
+	}
+	return starts
+}
+
+// codeAddress clears the bit that marks Thumb code.
+func (e *elfFile) codeAddress(value uint64) uint64 {
+	if e.headers.Machine == elf.EM_ARM {
+		return value &^ 1
+	}
+	return value
+}
+
+func (e *elfFile) Memory() Memory {
+	m := Memory{Pointers: map[uint64]uint64{}}
+	for i, s := range e.ofType(elf.SHT_PROGBITS) {
+		if s.Flags&elf.SHF_ALLOC != 0 {
+			m.Blocks = append(m.Blocks, Block{s.Addr, e.contents[i], s.Flags&elf.SHF_WRITE != 0})
+		}
+	}
+	for r := range e.dynamicRelocations() {
+		if r.symbol == 0 && r.explicit {
+			m.Pointers[r.offset] = uint64(r.addend)
+		}
+	}
+	return m
+}

@@ -1,0 +1,212 @@
+// Package object describes ELF, Mach-O and PE files in one way: where their
+// code is, their symbols, their debug sections and their ID.
+//
+// A [File] maps its input, and the bytes that it hands out are views which last
+// until Close. Someone else may truncate the input, so callers read those views
+// inside mmap.Guard. A File is safe for concurrent use.
+package object
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// ErrNotBinary means that a file is not a program, library or object file.
+var ErrNotBinary = errors.New("not a binary")
+
+// ErrUnsupported marks a section that may be sound, but is past a limit or
+// needs something that this package does not know.
+var ErrUnsupported = errors.New("not supported")
+
+// An ID names one build: an ELF build ID, a Mach-O UUID or a PE GUID.
+// It holds raw bytes, and is empty if the file has none.
+type ID string
+
+// String returns the ID in hex.
+func (id ID) String() string { return hex.EncodeToString([]byte(id)) }
+
+// A Description is what a file's headers say. It stays valid after Close.
+type Description struct {
+	Arch string
+	ID   ID
+	// Relocatable files have no addresses of their own, so their code sections
+	// are laid end to end from 0, with .text first.
+	Relocatable bool
+	// A DebugOnly file describes code that it does not hold. Its segments are
+	// not those of the program, and are left out.
+	DebugOnly bool
+	Code      []CodeSection
+	Segments  []Segment
+}
+
+// A CodeSection is a section that holds instructions.
+type CodeSection struct {
+	Name string
+	span.Range
+}
+
+// A Segment is a part of the file that is loaded at an address.
+type Segment struct {
+	Offset, Address, Size uint64
+	Executable            bool
+}
+
+// A Symbol is a name for an address.
+type Symbol struct {
+	Name    []byte
+	Address uint64
+	Size    uint64 // 0 if not stated
+	Kind    Kind
+	Binding Binding
+}
+
+// Kind says what a symbol names.
+type Kind uint8
+
+// The kinds of symbol.
+const (
+	Function Kind = iota
+	Label         // untyped, in a code section
+	Indirect      // an IFUNC, whose address is its resolver's
+	Data
+)
+
+// Binding is a symbol's visibility, from the most to the least fit to name a function.
+type Binding uint8
+
+// The bindings.
+const (
+	Global Binding = iota
+	Local
+	Weak
+)
+
+// A File is one binary, or one slice of a fat Mach-O file.
+type File struct {
+	Description
+	Order       binary.ByteOrder
+	AddressSize int
+
+	container
+	region   *mmap.Region // nil if the bytes are on the heap
+	origin   int          // where data starts in region
+	data     []byte
+	sections map[string][]part
+
+	mu     sync.Mutex
+	loaded map[string]*Section
+}
+
+// A container is what differs between formats once the headers are read.
+type container interface {
+	// Symbols returns the defined symbols of code and data. On an error it
+	// returns those that it could read.
+	Symbols() ([]Symbol, error)
+	// Starts returns where unwind tables say that functions start, in any order.
+	Starts() []uint64
+	// Memory returns the data that the program is loaded with.
+	Memory() Memory
+}
+
+// Open reads the headers of f, which may be closed afterwards. In a fat Mach-O
+// file, arch chooses the slice; other files ignore it.
+func Open(f *os.File, arch string) (*File, error) {
+	region, err := mmap.File(f)
+	if err != nil {
+		return nil, err
+	}
+	var file *File
+	err = mmap.Guard(func() (err error) {
+		if unpack := unpackerFor(region.Bytes()); unpack != nil {
+			module, err := unpackModule(unpack, region.Bytes())
+			if err != nil {
+				return err
+			}
+			region.Close()
+			region = module
+		}
+		file, err = Parse(region.Bytes(), arch)
+		return err
+	})
+	if err != nil {
+		region.Close()
+		return nil, err
+	}
+	file.region = region
+	return file, nil
+}
+
+// Parse is [Open] for an uncompressed file that is already in memory.
+func Parse(data []byte, arch string) (*File, error) {
+	f := &File{data: data, sections: map[string][]part{}, loaded: map[string]*Section{}}
+	var err error
+	switch {
+	case bytes.HasPrefix(data, []byte(elfMagic)):
+		err = f.readELF()
+	case isMachO(data):
+		err = f.readMachO()
+	case isFat(data):
+		err = f.readFat(arch)
+	case isPE(data):
+		err = f.readPE()
+	default:
+		err = notBinary(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Close waits for sections that are still loading, and frees everything.
+func (f *File) Close() {
+	for _, s := range f.loaded {
+		s.close()
+	}
+	if f.region != nil {
+		f.region.Close()
+	}
+}
+
+// HasDWARF reports whether the file itself holds DWARF units.
+func (f *File) HasDWARF() bool { return f.Has(".debug_info") }
+
+// CodeRanges returns the addresses that hold code.
+func (d *Description) CodeRanges() span.Set {
+	ranges := make([]span.Range, len(d.Code))
+	for i, s := range d.Code {
+		ranges[i] = s.Range
+	}
+	return span.NewSet(ranges)
+}
+
+func (f *File) addCode(name string, address, size uint64) {
+	if r := (span.Range{Start: address, End: address + size}); !r.Empty() {
+		f.Code = append(f.Code, CodeSection{name, r})
+	}
+}
+
+// slice returns a stated part of the file.
+func (f *File) slice(what string, offset, size uint64) ([]byte, error) {
+	if end := uint64(len(f.data)); offset > end || size > end-offset {
+		return nil, fmt.Errorf("the file is cut off: %s lies past its %d bytes", what, len(f.data))
+	}
+	return f.data[offset : offset+size : offset+size], nil
+}
+
+// cString returns the NUL-terminated string at an offset, or nil.
+func cString(table []byte, offset uint64) []byte {
+	if offset >= uint64(len(table)) {
+		return nil
+	}
+	s, _, _ := bytes.Cut(table[offset:], []byte{0})
+	return s
+}

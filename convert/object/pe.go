@@ -1,0 +1,141 @@
+package object
+
+import (
+	"bytes"
+	"debug/pe"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gsymfs/gsymfs/internal/cursor"
+)
+
+var peArches = map[uint16]string{
+	pe.IMAGE_FILE_MACHINE_I386: "i386", pe.IMAGE_FILE_MACHINE_AMD64: "x86_64",
+	pe.IMAGE_FILE_MACHINE_ARMNT: "arm", pe.IMAGE_FILE_MACHINE_ARM64: "arm64",
+}
+
+func isPE(data []byte) bool {
+	c := cursor.At(data, 0x3c, binary.LittleEndian)
+	c.Seek(uint64(c.U32()))
+	return bytes.HasPrefix(data, []byte("MZ")) && bytes.HasPrefix(c.Rest(), []byte("PE\x00\x00"))
+}
+
+type peFile struct {
+	*File
+	headers     *pe.File
+	base        uint64 // DWARF's addresses include it, so ours do
+	directories [16]pe.DataDirectory
+	memory      Memory
+}
+
+func (f *File) readPE() error {
+	headers, err := pe.NewFile(bytes.NewReader(f.data))
+	if err != nil {
+		return headerError("PE", err)
+	}
+	p := &peFile{File: f, headers: headers}
+	f.container, f.Order, f.Arch = p, binary.LittleEndian, archName(peArches, headers.Machine)
+	switch h := headers.OptionalHeader.(type) {
+	case *pe.OptionalHeader32:
+		f.AddressSize, p.base, p.directories = 4, uint64(h.ImageBase), h.DataDirectory
+	case *pe.OptionalHeader64:
+		f.AddressSize, p.base, p.directories = 8, h.ImageBase, h.DataDirectory
+	default:
+		return headerError("PE", errors.New("the optional header is missing"))
+	}
+	for _, s := range headers.Sections {
+		// The stored size is rounded up, and the padding would read as DWARF.
+		size, address := uint64(min(s.Size, s.VirtualSize)), p.base+uint64(s.VirtualAddress)
+		stored, err := f.slice(fmt.Sprintf("section %q", s.Name), uint64(s.Offset), size)
+		if err != nil {
+			return err
+		}
+		if isPECode(s) {
+			f.addCode(s.Name, address, uint64(s.VirtualSize))
+			f.DebugOnly = f.DebugOnly || size == 0 && s.VirtualSize > 0
+		} else {
+			f.addSection(s.Name, part{offset: uint64(s.Offset), stored: stored, size: size})
+		}
+		f.Segments = append(f.Segments, Segment{uint64(s.Offset), address, size, isPECode(s)})
+		p.memory.Blocks = append(p.memory.Blocks, Block{address, stored, s.Characteristics&pe.IMAGE_SCN_MEM_WRITE != 0})
+	}
+	if f.DebugOnly {
+		f.Segments = nil
+	}
+	p.findID()
+	return nil
+}
+
+func isPECode(s *pe.Section) bool { return s.Characteristics&pe.IMAGE_SCN_MEM_EXECUTE != 0 }
+
+// at returns a cursor at an address relative to the image.
+func (p *peFile) at(relative uint32) cursor.Cursor {
+	return cursor.New(p.memory.At(p.base+uint64(relative)), p.Order)
+}
+
+func (p *peFile) directory(i int) cursor.Cursor {
+	c := p.at(p.directories[i].VirtualAddress)
+	c.Limit(uint64(p.directories[i].Size))
+	return c
+}
+
+// findID takes the GUID of the CodeView record, in the byte order that gdb shows.
+func (p *peFile) findID() {
+	for c := p.directory(pe.IMAGE_DIRECTORY_ENTRY_DEBUG); c.Len() >= 28; c.Skip(4) {
+		c.Skip(20)
+		if record := p.at(c.U32()); string(record.Bytes(4)) == "RSDS" && record.Len() >= 16 {
+			guid := slices.Clone(record.Bytes(16))
+			slices.Reverse(guid[:4])
+			slices.Reverse(guid[4:6])
+			slices.Reverse(guid[6:8])
+			p.ID = ID(guid)
+		}
+	}
+}
+
+func (p *peFile) Symbols() ([]Symbol, error) {
+	const classExternal, classStatic, typeFunction = 2, 3, 0x20
+	var symbols []Symbol
+	for _, raw := range p.headers.Symbols {
+		if raw.SectionNumber <= 0 || int(raw.SectionNumber) > len(p.headers.Sections) ||
+			raw.StorageClass != classExternal && raw.StorageClass != classStatic {
+			continue
+		}
+		section, name := p.headers.Sections[raw.SectionNumber-1], raw.Name
+		if p.headers.Machine == pe.IMAGE_FILE_MACHINE_I386 {
+			name = strings.TrimPrefix(name, "_")
+		}
+		if name == "" || name[0] == '.' || raw.Value >= section.VirtualSize {
+			continue
+		}
+		s := Symbol{Name: []byte(name), Address: p.base + uint64(section.VirtualAddress) + uint64(raw.Value), Kind: Data}
+		if isPECode(section) {
+			if s.Kind = Label; raw.Type == typeFunction {
+				s.Kind = Function
+			}
+		}
+		if raw.StorageClass == classStatic {
+			s.Binding = Local
+		}
+		symbols = append(symbols, s)
+	}
+	return symbols, nil
+}
+
+// Starts reads the exception table, which 32-bit x86 lacks.
+func (p *peFile) Starts() []uint64 {
+	size := 8
+	if p.headers.Machine == pe.IMAGE_FILE_MACHINE_AMD64 {
+		size = 12
+	}
+	var starts []uint64
+	for c := p.directory(pe.IMAGE_DIRECTORY_ENTRY_EXCEPTION); c.Len() >= size; c.Skip(uint64(size - 4)) {
+		starts = append(starts, p.base+uint64(c.U32()))
+	}
+	return starts
+}
+
+func (p *peFile) Memory() Memory { return p.memory }

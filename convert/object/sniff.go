@@ -1,0 +1,94 @@
+package object
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/gsymfs/gsymfs/internal/mmap"
+)
+
+// Sniff judges from its headers whether f is a binary with code. It returns
+// what to pass to [Open] for each binary in it: the architectures of a fat
+// Mach-O file, and one empty string for any other. A damaged binary counts, so
+// that opening it can say what is wrong.
+func Sniff(f *os.File) (arches []string) {
+	var head [4]byte
+	if _, err := f.ReadAt(head[:], 0); err != nil {
+		return nil
+	}
+	if unpack := unpackerFor(head[:]); unpack != nil {
+		if r, err := unpack(io.NewSectionReader(f, 0, MaxSectionSize)); err == nil {
+			defer r.Close()
+			if _, err := readModuleHeader(r); err == nil {
+				return []string{""}
+			}
+		}
+		return nil
+	}
+	if string(head[:]) != elfMagic && !isMachO(head[:]) && string(head[:3]) != fatMagic && string(head[:2]) != "MZ" {
+		return nil
+	}
+	region, err := mmap.File(f)
+	if err != nil {
+		return nil
+	}
+	defer region.Close()
+	_ = mmap.Guard(func() error { // a file that shrinks now is listed next time
+		data := region.Bytes()
+		if isFat(data) {
+			for _, s := range fatSlices(data) {
+				if !s.isArchive(data) {
+					arches = append(arches, s.arch)
+				}
+			}
+			return nil
+		}
+		if file, err := Parse(data, ""); err == nil && len(file.Code) > 0 || err != nil && !errors.Is(err, ErrNotBinary) {
+			arches = []string{""}
+		}
+		return nil
+	})
+	return arches
+}
+
+const archiveMagic = "!<arch>\n"
+
+// notBinary names what data is instead, where people are likely to try it.
+func notBinary(data []byte) error {
+	for magic, what := range map[string]string{
+		"Microsoft C/C++ ": "a PDB file, and only DWARF is read",
+		archiveMagic:       "an archive; extract its object files first",
+		"!<thin>\n":        "a thin archive; use its object files instead",
+		"\x00asm":          "a WebAssembly module",
+		"BC\xc0\xde":       "LLVM bitcode, which has no machine code yet",
+		"#!":               "a script",
+		"MYSG":             "a GSYM file already",
+		"GSYM":             "a GSYM file already",
+	} {
+		if bytes.HasPrefix(data, []byte(magic)) {
+			return fmt.Errorf("%w that can be converted: it is %s", ErrNotBinary, what)
+		}
+	}
+	if len(data) == 0 {
+		return fmt.Errorf("%w: the file is empty", ErrNotBinary)
+	}
+	return fmt.Errorf("%w: it is not ELF, Mach-O or PE", ErrNotBinary)
+}
+
+var errCore = fmt.Errorf("%w that can be converted: it is a core file", ErrNotBinary)
+
+// headerError words a failure of the standard library's parsers.
+func headerError(format string, err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("the file is cut off: its %s headers lie past its end", format)
+	}
+	return fmt.Errorf("the %s headers are damaged: %w", format, err)
+}
+
+func archName[K comparable](names map[K]string, machine K) string {
+	return cmp.Or(names[machine], fmt.Sprint(machine))
+}
