@@ -39,7 +39,7 @@ const (
 
 // An Input is an open file that is known to belong to the binary.
 type Input struct {
-	File  *os.File `json:"-"`
+	File  *os.File
 	Role  Role
 	Units []uint64 // the IDs of the units to take from a Split file
 }

@@ -186,19 +186,26 @@ func (c *conversion) fromSymbols(covered span.Set, loose []looseRows) []gsym.Rec
 	return records
 }
 
-// aliases returns the code symbols that are not the name of a record starting at their address.
+// aliases returns the code symbols that no record restates in name, start and size.
 func (c *conversion) aliases(records []gsym.Record) []Symbol {
-	names := make(map[uint64]gsym.StringID, len(records))
+	byStart := make(map[uint64]*gsym.Record, len(records))
 	for i := range records {
-		names[records[i].Range().Start] = records[i].Name
+		byStart[records[i].Range().Start] = &records[i]
 	}
 	var aliases []Symbol
 	for _, s := range c.symbols.code {
-		if name, ok := names[s.Address]; !ok || name != c.builder.String(s.Name) {
+		r := byStart[s.Address]
+		if r == nil || r.Name != c.builder.String(s.Name) || s.Size != 0 && s.Size != r.Range().Size() || c.symbols.isSplit(r.Range()) {
 			aliases = append(aliases, Symbol{string(s.Name), s.Address, s.Size})
 		}
 	}
 	return aliases
+}
+
+// isSplit reports whether another symbol starts inside r, and may have cut it in two.
+func (t *symbolTable) isSplit(r span.Range) bool {
+	next, _ := slices.BinarySearch(t.addresses, r.Start+1)
+	return next < len(t.addresses) && t.addresses[next] < r.End
 }
 
 // variables returns the fittest data symbol at each address.

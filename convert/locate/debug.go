@@ -54,7 +54,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 
 	var found *candidate
 	if binary.ID != "" {
-		found = s.try(withDWARF(sameBuild), append(bundlePaths(binary), f.idPaths(binary.ID)...)...)
+		found = s.try(withDWARF(sameBuild), append(bundlePaths(binary), IDPaths(f.Roots, binary.ID)...)...)
 	}
 	if found == nil && link.Name != "" {
 		found = s.try(withDWARF(linked), f.linkPaths(binary.path(), link.Name)...)
@@ -89,19 +89,20 @@ func checkCRC(c *candidate, want uint32) error {
 	return nil
 }
 
-func (f *finder) underRoots(path string) []string {
-	paths := make([]string, len(f.Roots))
-	for i, root := range f.Roots {
+func under(roots []string, path string) []string {
+	paths := make([]string, len(roots))
+	for i, root := range roots {
 		paths[i] = filepath.Join(root, path)
 	}
 	return paths
 }
 
-func (f *finder) idPaths(id object.ID) []string {
+// IDPaths returns where the debug file with a build ID would be under each root.
+func IDPaths(roots []string, id object.ID) []string {
 	if len(id) < 2 {
 		return nil
 	}
-	return f.underRoots(filepath.Join(".build-id", id.String()[:2], id.String()[2:]+".debug"))
+	return under(roots, filepath.Join(".build-id", id[:1].String(), id[1:].String()+".debug"))
 }
 
 // linkPaths are gdb's, and then the top of each root, for a binary that has moved.
@@ -109,8 +110,8 @@ func (f *finder) linkPaths(binary, name string) []string {
 	dir := filepath.Dir(binary)
 	return slices.Concat(
 		[]string{filepath.Join(dir, name), filepath.Join(dir, ".debug", name)},
-		f.underRoots(filepath.Join(dir, name)),
-		f.underRoots(name),
+		under(f.Roots, filepath.Join(dir, name)),
+		under(f.Roots, name),
 	)
 }
 
@@ -147,12 +148,12 @@ func (f *finder) findSupplement(holder *candidate) {
 	// The link holds the path that the file had when installed, and a package
 	// may since have been unpacked anywhere.
 	_, underDWZ, _ := strings.Cut(link.Path, ".dwz/")
-	paths := slices.Concat([]string{from(dir, link.Path), filepath.Join(dir, base)}, f.idPaths(link.ID))
+	paths := slices.Concat([]string{from(dir, link.Path), filepath.Join(dir, base)}, IDPaths(f.Roots, link.ID))
 	if underDWZ != "" {
-		paths = append(paths, f.underRoots(filepath.Join(".dwz", underDWZ))...)
+		paths = append(paths, under(f.Roots, filepath.Join(".dwz", underDWZ))...)
 	}
 	if filepath.IsAbs(link.Path) {
-		paths = append(paths, f.underRoots(link.Path)...)
+		paths = append(paths, under(f.Roots, link.Path)...)
 	}
 	s := search{finder: f}
 	found := s.try(check, paths...)

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert"
@@ -142,7 +143,8 @@ type search struct {
 // remembered as absent, or warned about.
 func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
 	for _, path := range paths {
-		if slices.Contains(s.tried, path) {
+		// A path beside a download is not absolute, and not on this machine.
+		if !filepath.IsAbs(path) || slices.Contains(s.tried, path) {
 			continue
 		}
 		s.tried = append(s.tried, path)

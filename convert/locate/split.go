@@ -60,7 +60,7 @@ func (f *finder) findSplitFiles(binary, holder *candidate) {
 	packages := &search{finder: f}
 	take(packages, units, slices.Concat(
 		[]string{binary.path() + ".dwp", holder.path() + ".dwp", strings.TrimSuffix(holder.path(), ".debug") + ".dwp"},
-		f.underRoots(filepath.Base(binary.path())+".dwp"),
+		under(f.Roots, filepath.Base(binary.path())+".dwp"),
 	))
 	lacking := 0
 	for _, unit := range units {

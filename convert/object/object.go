@@ -35,8 +35,9 @@ func (id ID) String() string { return hex.EncodeToString([]byte(id)) }
 
 // A Description is what a file's headers say. It stays valid after Close.
 type Description struct {
-	Arch string
-	ID   ID
+	Arch        string
+	AddressSize int
+	ID          ID
 	// Relocatable files have no addresses of their own, so their code sections
 	// are laid end to end from 0, with .text first.
 	Relocatable bool
@@ -92,8 +93,7 @@ const (
 // A File is one binary, or one slice of a fat Mach-O file.
 type File struct {
 	Description
-	Order       binary.ByteOrder
-	AddressSize int
+	Order binary.ByteOrder
 
 	container
 	region   *mmap.Region // nil if the bytes are on the heap
@@ -186,6 +186,16 @@ func (d *Description) CodeRanges() span.Set {
 		ranges[i] = s.Range
 	}
 	return span.NewSet(ranges)
+}
+
+// AddressOf returns the link-time address of the code at an offset into the file.
+func (d *Description) AddressOf(offset uint64) (uint64, bool) {
+	for _, s := range d.Segments {
+		if s.Executable && offset-s.Offset < s.Size {
+			return s.Address + offset - s.Offset, true
+		}
+	}
+	return 0, false
 }
 
 func (f *File) addCode(name string, address, size uint64) {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Scratch returns an empty file in memory, to be filled and passed to [Seal].
+// Scratch returns an empty file in memory.
 func Scratch() (*os.File, error) {
 	fd, err := unix.MemfdCreate("gsymfs", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
@@ -20,12 +20,12 @@ func Scratch() (*os.File, error) {
 // Sealed is a mapping that nobody can change, so reading it needs no [Guard].
 // It counts its holders and is unmapped when the last one releases it.
 type Sealed struct {
+	file    *os.File
 	region  *Region
 	holders atomic.Int32
 }
 
-// Seal freezes a file from [Scratch] and maps it, with the caller as its one holder.
-func Seal(f *os.File) (*Sealed, error) {
+func seal(f *os.File) (*Sealed, error) {
 	if _, err := unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_SHRINK|unix.F_SEAL_GROW); err != nil {
 		return nil, fmt.Errorf("seal a memory file: %w", err)
 	}
@@ -38,25 +38,30 @@ func Seal(f *os.File) (*Sealed, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sealed{region: region}
+	s := &Sealed{file: f, region: region}
 	return s.Hold(), nil
 }
 
-// Fill seals what write puts into a new memory file.
-func Fill(write func(*os.File) error) (*Sealed, error) {
+// Fill seals what write puts into a new memory file, with the caller as its one holder.
+func Fill(write func(*os.File) error) (s *Sealed, err error) {
 	f, err := Scratch()
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	if err := write(f); err != nil {
-		return nil, err
+	if err = write(f); err == nil {
+		s, err = seal(f)
 	}
-	return Seal(f)
+	if err != nil {
+		_ = f.Close() // nothing to lose
+	}
+	return s, err
 }
 
 // Bytes returns a view that is valid until the caller's Release.
 func (s *Sealed) Bytes() []byte { return s.region.data }
+
+// File returns the memory file, for passing to a child. It lasts as Bytes does.
+func (s *Sealed) File() *os.File { return s.file }
 
 // Hold adds a holder. Only a holder may call it.
 func (s *Sealed) Hold() *Sealed {
@@ -68,5 +73,6 @@ func (s *Sealed) Hold() *Sealed {
 func (s *Sealed) Release() {
 	if s.holders.Add(-1) == 0 {
 		s.region.Close()
+		_ = s.file.Close() // sealed, so nothing to lose
 	}
 }

@@ -1,0 +1,263 @@
+// Package cache keeps conversions on disk, in badger, by the hash of their inputs.
+//
+// Deleting the cache costs time and nothing else. An entry becomes visible only
+// when it is whole, and is checked by hash on every read; one that is damaged,
+// or from another version, is a miss. The least recently used entries make room
+// for new ones.
+//
+// Any number of processes share one cache. Badger admits one writer or many
+// readers, so each piece of work opens the store, under a lock file, and closes
+// it again. That work runs in a child process, because badger panics on its own
+// goroutines at a damaged table and faults at a full disk. A store that crashes
+// its child is rebuilt.
+//
+// A Store is safe for concurrent use.
+package cache
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/gsymfs/gsymfs/internal/child"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+)
+
+const (
+	// overhead is the part of the capacity left for badger's logs and compactions.
+	overhead = 64 << 20
+	// MinCapacity is the smallest capacity that works.
+	MinCapacity = overhead + 16<<20
+	// touchInterval is how stale an entry's time of use may get, which spares most hits a write.
+	touchInterval = time.Minute
+)
+
+// A Key is the hash of everything that an entry was made from.
+type Key [32]byte
+
+func (k Key) String() string { return hex.EncodeToString(k[:]) }
+
+// An Entry describes something stored.
+type Entry struct {
+	Key    Key
+	Label  string // for people
+	Size   int64
+	Stored int64 // on disk
+	Used   time.Time
+}
+
+// A Store is a cache directory.
+type Store struct {
+	place
+	log     *slog.Logger
+	readers chan struct{} // bounds the children that read
+
+	mu      sync.Mutex
+	changed sync.Cond
+	queued  batch
+	writing bool
+	err     error // the first failure
+}
+
+// A place is what a child needs to know of its Store.
+type place struct {
+	Dir      string
+	Capacity int64
+}
+
+// New returns the store in dir, which is made when first written to. Trouble
+// with it never fails a caller: it is logged once, and reads are misses.
+func New(dir string, capacity int64, log *slog.Logger) (*Store, error) {
+	if capacity < MinCapacity {
+		return nil, fmt.Errorf("a cache size of %s is too small; the least that works is %s",
+			humanize.IBytes(uint64(max(capacity, 0))), humanize.IBytes(MinCapacity))
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{place: place{StoreDir(dir), capacity}, log: log, readers: make(chan struct{}, 2*runtime.NumCPU())}
+	s.changed.L = &s.mu
+	return s, nil
+}
+
+// StoreDir returns the one folder in dir that a Store writes to, so that dir can hold other things too.
+func StoreDir(dir string) string { return filepath.Join(dir, "gsymfs-store") }
+
+// Get returns a private copy of an entry, which the caller releases, or nil for a miss.
+func (s *Store) Get(ctx context.Context, key Key) *mmap.Sealed {
+	var found []Entry
+	data, err := mmap.Fill(func(f *os.File) error {
+		reply, err := s.read(ctx, query{Entry: &key}, f)
+		found = reply.Entries
+		return err
+	})
+	if s.report(ctx, err); err != nil {
+		return nil
+	}
+	if len(found) == 0 {
+		data.Release()
+		return nil
+	}
+	if time.Since(found[0].Used) > touchInterval {
+		s.enqueue(func(b *batch) { b.Touch = append(b.Touch, key) })
+	}
+	return data
+}
+
+// Put stores an entry in the background, and holds data until it is done.
+func (s *Store) Put(key Key, label string, data *mmap.Sealed) {
+	s.enqueue(func(b *batch) {
+		b.Entries, b.data = append(b.Entries, Entry{Key: key, Label: label}), append(b.data, data.Hold())
+	})
+}
+
+// A Note is a small fact that is worth keeping between runs, for a time.
+type Note struct {
+	Name  string
+	Value []byte
+	Life  time.Duration
+}
+
+// PutNote stores a note in the background.
+func (s *Store) PutNote(note Note) {
+	s.enqueue(func(b *batch) { b.Notes = append(b.Notes, note) })
+}
+
+// Notes returns the values of those named notes that exist.
+func (s *Store) Notes(ctx context.Context, names ...string) map[string][]byte {
+	if len(names) == 0 {
+		return nil
+	}
+	reply, err := s.read(ctx, query{Notes: names})
+	s.report(ctx, err)
+	return reply.Notes
+}
+
+// List returns every entry, the most recently used first.
+func (s *Store) List(ctx context.Context) ([]Entry, error) {
+	reply, err := s.read(ctx, query{All: true})
+	return reply.Entries, err
+}
+
+// Prune removes the entries last used before a time, and then the least
+// recently used until the rest take at most keep bytes and fit the capacity.
+// It returns what it removed.
+func (s *Store) Prune(ctx context.Context, before time.Time, keep int64) ([]Entry, error) {
+	if !s.exists() {
+		return nil, nil
+	}
+	return s.write(ctx, batch{Prune: &pruning{before, keep}})
+}
+
+// Flush waits for what is being stored, and returns the first failure since New.
+func (s *Store) Flush() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.writing {
+		s.changed.Wait()
+	}
+	return s.err
+}
+
+func (s *Store) exists() bool {
+	_, err := os.Stat(filepath.Join(s.Dir, lockName))
+	return !errors.Is(err, os.ErrNotExist)
+}
+
+func (s *Store) report(ctx context.Context, err error) {
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		s.err = err
+		s.log.Warn("the cache cannot be used, so answers come uncached", "dir", filepath.Dir(s.Dir), "error", err)
+	}
+}
+
+func (s *Store) read(ctx context.Context, q query, into ...*os.File) (answer, error) {
+	if !s.exists() {
+		return answer{}, nil
+	}
+	s.readers <- struct{}{}
+	defer func() { <-s.readers }()
+	q.Place = s.place
+	reply, err := reader.Call(ctx, q, into...)
+	if errors.Is(err, child.ErrCrashed) {
+		return answer{}, s.rebuild(ctx, err)
+	}
+	return reply, err
+}
+
+func (s *Store) write(ctx context.Context, b batch) ([]Entry, error) {
+	b.Place = s.place
+	files := make([]*os.File, len(b.data))
+	for i, data := range b.data {
+		files[i] = data.File()
+	}
+	removed, err := writer.Call(ctx, b, files...)
+	if errors.Is(err, child.ErrCrashed) {
+		if err = s.rebuild(ctx, err); err == nil {
+			removed, err = writer.Call(ctx, b, files...)
+		}
+	}
+	return removed, err
+}
+
+func (s *Store) rebuild(ctx context.Context, cause error) error {
+	s.log.Info("the cache is damaged, and starts afresh", "dir", filepath.Dir(s.Dir), "error", cause)
+	unlock, err := s.lock(ctx, exclusive)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return s.clear()
+}
+
+// enqueue adds to the next batch. One write at a time takes all that has
+// gathered, since opening the store costs more than a small entry does.
+func (s *Store) enqueue(add func(*batch)) {
+	const mostEntries, mostBytes = 64, 256 << 20 // that wait in memory
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.queued.Entries) >= mostEntries || s.queued.size() >= mostBytes {
+		s.changed.Wait()
+	}
+	if add(&s.queued); !s.writing {
+		s.writing = true
+		go s.drain()
+	}
+}
+
+func (s *Store) drain() {
+	ctx := context.Background()
+	for {
+		s.mu.Lock()
+		b := s.queued
+		s.queued, s.writing = batch{}, len(b.Entries)+len(b.Touch)+len(b.Notes) > 0
+		more := s.writing
+		s.changed.Broadcast()
+		s.mu.Unlock()
+		if !more {
+			return
+		}
+		// Times of use alone are not worth a warning, as on a read-only disk.
+		if _, err := s.write(ctx, b); len(b.Entries) > 0 {
+			s.report(ctx, err)
+		}
+		for _, data := range b.data {
+			data.Release()
+		}
+	}
+}

@@ -1,0 +1,221 @@
+package cache
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/dgraph-io/badger/v4"
+	"github.com/dustin/go-humanize"
+	"github.com/klauspost/compress/s2"
+
+	"github.com/gsymfs/gsymfs/internal/child"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+)
+
+// The writer outlives its parent because perf kills its symbolizer as soon as
+// it has its answers, which would otherwise never be cached.
+var writer = child.Task[batch, []Entry]{Name: "gsymfs: write cache", Run: runBatch, Outlives: true}
+
+// A batch is the changes for one opening of the store.
+type batch struct {
+	Place   place
+	Entries []Entry // the child's files hold their bytes
+	Touch   []Key
+	Notes   []Note
+	Prune   *pruning
+
+	data []*mmap.Sealed
+}
+
+type pruning struct {
+	Before time.Time
+	Keep   int64
+}
+
+func (b *batch) size() (size int) {
+	for _, data := range b.data {
+		size += len(data.Bytes())
+	}
+	return size
+}
+
+// A packed entry is compressed, which is done before taking the lock.
+type packed struct {
+	record
+	pieces [][]byte
+}
+
+func pack(e Entry, f *os.File) (p packed, err error) {
+	info, err := f.Stat()
+	if err != nil {
+		return p, err
+	}
+	p.Entry, p.Size, p.Used = e, info.Size(), time.Now()
+	p.pieces = make([][]byte, p.chunks())
+	p.hash, err = p.eachChunk(func(i int, buf []byte) ([]byte, error) {
+		n, err := f.ReadAt(buf, int64(i)*chunkSize)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		p.pieces[i] = s2.Encode(nil, buf[:n])
+		return buf[:n], nil
+	})
+	const perKey = 128
+	p.Stored = int64(perKey + len(p.Label))
+	for _, piece := range p.pieces {
+		p.Stored += int64(perKey + len(piece))
+	}
+	return p, err
+}
+
+func runBatch(b batch, files []*os.File) (removed []Entry, err error) {
+	budget := b.Place.Capacity - overhead
+	var entries []packed
+	var size int64
+	var refused error
+	for i, e := range b.Entries {
+		p, err := pack(e, files[i])
+		switch {
+		case err != nil:
+			return nil, err
+		case p.Stored > budget:
+			refused = fmt.Errorf("%s alone needs a cache size of %s", e.Label, humanize.IBytes(uint64(p.Stored+overhead)))
+		default:
+			entries, size = append(entries, p), size+p.Stored
+		}
+	}
+	err = b.Place.update(size, func(db *badger.DB) error {
+		s := session{DB: db}
+		err := s.start(&b)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = s.put(&entries[i], budget)
+		}
+		if b.Prune != nil && err == nil {
+			err = s.evict(b.Prune.Before, min(b.Prune.Keep, budget))
+		}
+		removed = s.removed
+		return err
+	})
+	return removed, errors.Join(err, refused)
+}
+
+// A session is the store while it is open for writing.
+type session struct {
+	*badger.DB
+	records []record // the most recently used first
+	total   int64
+	removed []Entry
+}
+
+// start applies the small changes, reads the records, and finishes what a
+// killed writer left.
+func (s *session) start(b *batch) error {
+	for _, note := range b.Notes {
+		key := noteKey(note.Name)
+		entry := badger.NewEntry(key, signed(key, note.Value)).WithTTL(note.Life)
+		if err := s.Update(func(txn *badger.Txn) error { return txn.SetEntry(entry) }); err != nil {
+			return err
+		}
+	}
+	for _, key := range b.Touch {
+		err := s.Update(func(txn *badger.Txn) error {
+			r, ok := getRecord(txn, key)
+			if r.Used = time.Now(); !ok {
+				return nil
+			}
+			return r.put(txn)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	txn := s.NewTransaction(false)
+	records, sound := allRecords(txn)
+	txn.Discard()
+	if !sound { // its chunks could never be counted or dropped
+		return s.DropAll()
+	}
+	s.records = records
+	for _, r := range records {
+		s.total += r.Stored
+	}
+	return s.dropOrphans()
+}
+
+func (s *session) put(p *packed, budget int64) error {
+	// An entry under this key is damaged, or another process was quicker.
+	if i := slices.IndexFunc(s.records, func(r record) bool { return r.Key == p.Key }); i >= 0 {
+		if err := errors.Join(s.orphan(i), s.dropOrphans()); err != nil {
+			return err
+		}
+	}
+	if s.total+p.Stored > budget {
+		// Freeing a tenth more spares the next puts an eviction each.
+		if err := s.evict(time.Time{}, budget-budget/10-p.Stored); err != nil {
+			return err
+		}
+	}
+	// The chunks count as orphans until the record is in.
+	err := s.Update(func(txn *badger.Txn) error {
+		key := []byte{nextKind}
+		if p.id = uint64(time.Now().UnixNano()); len(getVerified(txn, key)) == 8 {
+			p.id = binary.BigEndian.Uint64(getVerified(txn, key))
+		}
+		return errors.Join(txn.Set(key, signed(key, binary.BigEndian.AppendUint64(nil, p.id+1))), txn.Set(idKey(orphanKind, p.id), nil))
+	})
+	chunks := s.NewWriteBatch()
+	defer chunks.Cancel()
+	for i := 0; i < len(p.pieces) && err == nil; i++ {
+		err = chunks.Set(chunkKey(p.id, i), p.pieces[i])
+	}
+	if err = errors.Join(err, chunks.Flush()); err != nil {
+		return err
+	}
+	s.records, s.total = slices.Insert(s.records, 0, p.record), s.total+p.Stored
+	return s.Update(func(txn *badger.Txn) error { return errors.Join(p.put(txn), txn.Delete(idKey(orphanKind, p.id))) })
+}
+
+// evict removes entries used before a time, and others until at most keep bytes are left.
+func (s *session) evict(before time.Time, keep int64) error {
+	for last := len(s.records) - 1; last >= 0 && (s.total > keep || s.records[last].Used.Before(before)); last-- {
+		s.removed = append(s.removed, s.records[last].Entry)
+		if err := s.orphan(last); err != nil {
+			return err
+		}
+	}
+	return s.dropOrphans()
+}
+
+// orphan deletes record i, and leaves its chunks to dropOrphans.
+func (s *session) orphan(i int) error {
+	r := s.records[i]
+	s.records, s.total = slices.Delete(s.records, i, i+1), s.total-r.Stored
+	return s.Update(func(txn *badger.Txn) error {
+		return errors.Join(txn.Delete(recordKey(r.Key)), txn.Set(idKey(orphanKind, r.id), nil))
+	})
+}
+
+// dropOrphans uses DropPrefix, the one way to make badger give disk back at once.
+func (s *session) dropOrphans() error {
+	var prefixes [][]byte
+	txn := s.NewTransaction(false)
+	each(txn, orphanKind, func(item *badger.Item) {
+		prefixes = append(prefixes, append([]byte{chunkKind}, item.Key()[1:]...))
+	})
+	txn.Discard()
+	if len(prefixes) == 0 {
+		return nil
+	}
+	// A drop rewrites the tables that it touches before it frees them.
+	for some := range slices.Chunk(prefixes, 16) {
+		if err := s.DropPrefix(some...); err != nil {
+			return err
+		}
+	}
+	return s.DropPrefix([]byte{orphanKind})
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gsymfs/gsymfs/internal/resolve"
+)
+
+func dumpCommand() *cli.Command {
+	return &cli.Command{
+		Name: "dump", ArgsUsage: "FILE", Usage: "print a GSYM's contents for people",
+		Description: "FILE is a .gsym file, or a binary to convert first. The layout may change.\n\n   gsymfs dump app.gsym | less",
+		Flags:       sharedFlags(archFlag()),
+		Action: func(c *cli.Context) error {
+			args, err := arguments(c, 1, 1)
+			if err != nil {
+				return err
+			}
+			return withResolver(c, func(r *resolve.Resolver) error {
+				b, err := openBinary(c, r, args[0])
+				if err != nil {
+					return err
+				}
+				defer b.Release()
+				if err := b.Module.Dump(os.Stdout); err != nil {
+					return about(args[0], err)
+				}
+				return nil
+			})
+		},
+	}
+}

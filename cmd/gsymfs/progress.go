@@ -1,0 +1,52 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/gsymfs/gsymfs/internal/names"
+)
+
+// A progress is a bar on standard error. It is nil, and does nothing, unless that is a terminal.
+type progress struct {
+	display *mpb.Progress
+	bar     *mpb.Bar
+}
+
+func newProgress(label string, counted bool) *progress {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil
+	}
+	amount := decor.Percentage()
+	if counted {
+		amount = decor.CountersNoUnit("%d/%d")
+	}
+	display := mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
+	return &progress{display, display.AddBar(0, mpb.PrependDecorators(decor.Name(names.Text(label)+" ")), mpb.AppendDecorators(amount))}
+}
+
+func (p *progress) set(done, total int64) {
+	if p != nil {
+		p.bar.SetTotal(total, false)
+		p.bar.SetCurrent(done)
+	}
+}
+
+// errors returns where messages go, so that they appear above the bar.
+func (p *progress) errors() io.Writer {
+	if p == nil {
+		return os.Stderr
+	}
+	return p.display
+}
+
+func (p *progress) close() {
+	if p != nil {
+		p.bar.SetTotal(-1, true)
+		p.display.Wait()
+	}
+}

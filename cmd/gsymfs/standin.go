@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/internal/standin"
+)
+
+const standInCategory = "stand-ins, also run through links of these names"
+
+// isStandIn is true of a command that parses another tool's flags itself.
+func isStandIn(command *cli.Command) bool { return command.Category == standInCategory }
+
+func addr2lineCommand() *cli.Command {
+	return standIn("addr2line", "GNU addr2line", "gsymfs addr2line -Cfie ./app 0x4010a0", standin.Addr2line)
+}
+
+func symbolizerCommand() *cli.Command {
+	return standIn("llvm-symbolizer", "llvm-symbolizer", "gsymfs llvm-symbolizer --obj=./app 0x4010a0", standin.Symbolizer)
+}
+
+func standIn(name, tool, example string, run func(context.Context, standin.Env, []string) error) *cli.Command {
+	return &cli.Command{
+		Name: name, Category: standInCategory, ArgsUsage: "[FLAG...] [ADDRESS...]", Usage: "answer as " + tool + " does",
+		Description: "Takes that tool's flags, which its --help lists.\n\n   " + example,
+		// --verbose is the tool's own.
+		Flags: slices.DeleteFunc(sharedFlags(), func(f cli.Flag) bool { return f.Names()[0] == "verbose" }),
+		Action: func(c *cli.Context) error {
+			return withResolver(c, func(r *resolve.Resolver) error {
+				return run(c.Context, standin.Env{Resolver: r, In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Version: c.App.Version}, c.Args().Slice())
+			})
+		},
+	}
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/internal/verify"
+)
+
+func verifyCommand() *cli.Command {
+	return &cli.Command{
+		Name: "verify", ArgsUsage: "BINARY [GSYM]", Usage: "check a GSYM against the binary's DWARF",
+		Description: `Reads the DWARF with Go's debug/dwarf, and compares the frames at every line-table row.
+Without GSYM, it checks what gsymfs would serve for the binary.
+
+   gsymfs verify ./app app.gsym`,
+		Flags: sharedFlags(archFlag()),
+		Action: func(c *cli.Context) error {
+			args, err := arguments(c, 1, 2)
+			if err != nil {
+				return err
+			}
+			return withResolver(c, func(r *resolve.Resolver) error {
+				b, err := openBinary(c, r, args[len(args)-1])
+				if err != nil {
+					return err
+				}
+				defer b.Release()
+				return withInputs(c, args[0], func(found *locate.Found) error { return compare(args[0], found, b) })
+			})
+		},
+	}
+}
+
+func compare(path string, found *locate.Found, b *resolve.Binary) error {
+	reader, err := gsym.NewReader(b.Module.GSYM())
+	if err != nil {
+		return err
+	}
+	report, err := verify.Run(found.Inputs, found.Arch, reader)
+	if err != nil {
+		return about(path, withMissing(err, found))
+	}
+	for _, example := range report.Examples {
+		fmt.Println(example)
+	}
+	fmt.Printf("%d addresses in %d functions compared, %d differences\n", report.Addresses, report.Functions, report.Differences)
+	if report.Differences > 0 {
+		return reported(exitFailed)
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package fs
+
+import (
+	"encoding/hex"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/catalog"
+)
+
+// The suffixes under which gdb and LLVM look.
+const debugSuffix, debugGSYMSuffix = ".debug", ".debug.gsym"
+
+// An idFolder is .build-id/. It lists the folders of two digits, and also has a link for each whole ID.
+type idFolder struct{ *tree }
+
+func (f idFolder) attributes() attributes { return f.folderAttributes() }
+
+func (f idFolder) list(*request) (l listing, err error) {
+	for _, id := range f.catalog.IDs() {
+		if prefix := id[:1].String(); len(l.names) == 0 || l.names[len(l.names)-1] != prefix {
+			l.add(prefix, fuse.S_IFDIR)
+		}
+	}
+	return l, nil
+}
+
+func (f idFolder) lookup(_ *request, name string) (node, error) {
+	first, err := hex.DecodeString(name)
+	switch {
+	case err != nil || len(first) != 1:
+		return f.linkFor(buildIDName, name)
+	case f.catalog.HasPrefix(first[0]):
+		return prefixFolder{f, object.ID(first)}, nil
+	}
+	return nil, fs.ErrNotExist
+}
+
+// linkFor returns the link in a folder for an ID in hex, which may have a suffix.
+func (f idFolder) linkFor(folder, name string) (node, error) {
+	digits, _, _ := strings.Cut(name, ".")
+	suffix := name[len(digits):]
+	// Apple's tools print a UUID with dashes.
+	id, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(digits), "-", ""))
+	if err != nil || suffix != "" && suffix != debugSuffix && suffix != debugGSYMSuffix {
+		return nil, fs.ErrNotExist
+	}
+	for _, best := range f.catalog.ByID(object.ID(id)) {
+		switch place := f.placeOfBinary(best.Entry); {
+		case suffix == "":
+			return f.linkFrom(folder, place), nil
+		case suffix == debugGSYMSuffix:
+			return f.linkFrom(folder, place+".gsym"), nil
+		case best.DebugFile != "":
+			return link{best.DebugFile, f.started}, nil
+		}
+	}
+	return nil, fs.ErrNotExist
+}
+
+func (t *tree) placeOfBinary(e catalog.Entry) string {
+	return filepath.Join(t.placeOf(filepath.Dir(e.Target.Path)), e.Name)
+}
+
+// A prefixFolder is .build-id/ab/.
+type prefixFolder struct {
+	idFolder
+	prefix object.ID
+}
+
+func (f prefixFolder) list(*request) (l listing, err error) {
+	for _, id := range f.catalog.IDs() {
+		if id[:1] != f.prefix || len(id) == 1 {
+			continue
+		}
+		l.add(id[1:].String(), fuse.S_IFLNK)
+		if f.catalog.HasBinary(id) {
+			l.add(id[1:].String()+debugSuffix, fuse.S_IFLNK)
+		}
+		l.add(id[1:].String()+debugGSYMSuffix, fuse.S_IFLNK)
+	}
+	return l, nil
+}
+
+func (f prefixFolder) lookup(_ *request, name string) (node, error) {
+	return f.linkFor(filepath.Join(buildIDName, f.prefix.String()), f.prefix.String()+name)
+}

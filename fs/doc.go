@@ -1,0 +1,21 @@
+// Package fs serves a folder of binaries as a read-only FUSE file system.
+//
+//	app.gsym                 the conversion
+//	app/info, app/symbols    what the binary is, and its functions
+//	app/lookup/ADDRESS       frames; also caller/, offset/ and caller-offset/
+//	app/functions/NAME       a function's rows
+//	app/inlined/NAME         where a function was inlined
+//	.build-id/               links by build ID
+//	.gsymfs/stats            counters
+//
+// Listing a mirrored folder or app/ converts nothing. Reading a binary's files,
+// or looking inside its sub-folders, waits for its conversion.
+//
+// A file node never changes: new content is a new node, which the kernel finds
+// when its entry for the name expires. So an open file keeps its bytes, and the
+// kernel may cache them for good. Until its size is known, a file is a
+// placeholder that cannot be opened; see [placeholder].
+//
+// It uses go-fuse's raw API, because the address folders have unbounded names
+// and the kernel may remember millions of them; see [answerID].
+package fs

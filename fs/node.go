@@ -1,0 +1,93 @@
+package fs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/zeebo/xxh3"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/address"
+	"github.com/gsymfs/gsymfs/internal/module"
+)
+
+// A node is a folder, a file or a link.
+type node interface {
+	attributes() attributes
+}
+
+type attributes struct {
+	mode uint32 // the type bits
+	size int64
+	time time.Time
+	// version tells apart the nodes that have had one name. The kernel's caches
+	// for a node last as long as its version.
+	version uint64
+	// unsure means that the size is not the content's, and must not be cached.
+	unsure bool
+}
+
+type folder interface {
+	node
+	lookup(r *request, name string) (node, error)
+	list(r *request) (listing, error)
+}
+
+// A listing is a folder's entries at one moment.
+type listing struct {
+	names []string
+	modes []uint32 // nil if all are regular files
+}
+
+func (l *listing) add(name string, mode uint32) {
+	l.names, l.modes = append(l.names, name), append(l.modes, mode)
+}
+
+type file interface {
+	node
+	open(r *request) (content, error)
+}
+
+// content is what an open file reads.
+type content struct {
+	data    []byte
+	release func() // nil if there is nothing to do at close
+}
+
+// A link is a symbolic link.
+type link struct {
+	target string
+	time   time.Time
+}
+
+func (l link) attributes() attributes {
+	return attributes{mode: fuse.S_IFLNK, size: int64(len(l.target)), time: l.time, version: xxh3.HashString(l.target)}
+}
+
+// errBroken marks the failure of a binary, whatever its cause looks like.
+var errBroken = errors.New("the binary cannot be converted")
+
+// status is the one place where errors become errno values.
+func status(err error) fuse.Status {
+	switch {
+	case err == nil:
+		return fuse.OK
+	case errors.Is(err, errBroken):
+		return fuse.EIO
+	case errors.Is(err, gsym.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+		return fuse.ENOENT
+	case errors.Is(err, address.ErrSyntax) || errors.Is(err, module.ErrAmbiguous):
+		return fuse.EINVAL
+	case errors.Is(err, context.Canceled):
+		return fuse.EINTR
+	case errors.Is(err, fs.ErrPermission):
+		return fuse.EACCES
+	case errors.Is(err, syscall.ESTALE):
+		return fuse.Status(syscall.ESTALE)
+	}
+	return fuse.EIO
+}

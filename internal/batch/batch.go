@@ -1,0 +1,134 @@
+// Package batch answers a stream of addresses, for the lookup command.
+//
+// It takes whatever input has arrived, shares that among the cores, and writes
+// the answers in order before it reads again. So a file is answered at full
+// speed, and a pipe or a terminal line by line.
+package batch
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/address"
+	"github.com/gsymfs/gsymfs/internal/module"
+	"github.com/gsymfs/gsymfs/internal/names"
+)
+
+// A Source fills an answer for spec. It returns the address to print for it.
+type Source func(spec address.Spec, a *module.Answer) (shown uint64, err error)
+
+// A Batch prints the answers of a Source.
+type Batch struct {
+	Source Source
+	JSON   bool
+	Out    io.Writer
+	// Problem is told why a line has no answer, unless no function is simply there.
+	Problem func(error)
+
+	Misses int // lines without an answer
+
+	parts []part
+}
+
+// A part is one core's share of the lines.
+type part struct {
+	out, prefix []byte
+	answer      module.Answer
+	problems    []error
+	misses      int
+}
+
+// MaxLine is the longest line of input.
+const MaxLine = 1 << 20
+
+// Read answers each line of r. Blank lines, and space around a line, are ignored.
+func (b *Batch) Read(r io.Reader) error {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, MaxLine/4), MaxLine)
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n := bytes.LastIndexByte(data, '\n') + 1
+		if atEOF {
+			n = len(data)
+		}
+		if n == 0 {
+			return 0, nil, nil
+		}
+		return n, data[:n], nil
+	})
+	for lines.Scan() {
+		if err := b.Answer(strings.Split(strings.TrimPrefix(lines.Text(), "\ufeff"), "\n")); err != nil {
+			return err
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a line of input is longer than the limit of %d bytes", MaxLine)
+	}
+	return lines.Err()
+}
+
+// Answer answers some lines.
+func (b *Batch) Answer(lines []string) error {
+	const leastShare = 256 // lines that are worth waking a core for
+	cores := min(runtime.GOMAXPROCS(0), len(lines)/leastShare+1)
+	for len(b.parts) < cores {
+		b.parts = append(b.parts, part{})
+	}
+	var wg sync.WaitGroup
+	for i := range cores {
+		wg.Go(func() {
+			p := &b.parts[i]
+			p.out, p.problems, p.misses = p.out[:0], nil, 0
+			for _, line := range lines[i*len(lines)/cores : (i+1)*len(lines)/cores] {
+				if line = strings.TrimSpace(line); line != "" {
+					b.answer(p, line)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	for _, p := range b.parts[:cores] {
+		b.Misses += p.misses
+		for _, err := range p.problems {
+			b.Problem(err)
+		}
+		if _, err := b.Out.Write(p.out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Batch) answer(p *part, line string) {
+	spec, err := address.Parse(line)
+	shown, isAddress := spec.Value, err == nil && spec.Function == ""
+	if err == nil {
+		shown, err = b.Source(spec, &p.answer)
+	}
+	switch {
+	case err == nil && b.JSON:
+		p.out = p.answer.AppendJSON(p.out)
+		return
+	case err == nil:
+		p.prefix = append(address.Append(p.prefix[:0], shown), '\t')
+		p.out = p.answer.AppendText(p.out, p.prefix)
+		return
+	case err != gsym.ErrNotFound: //nolint:errorlint // what wraps it has more to say
+		p.problems = append(p.problems, err)
+	}
+	// Every line gets an answer, so that a script can pair them up.
+	if p.misses++; isAddress {
+		line = string(address.Append(nil, spec.Value))
+	}
+	if b.JSON {
+		p.out = append(append(append(p.out, `{"address":"`...), names.JSON(line)...), "\",\"frames\":[]}\n"...)
+	} else {
+		p.out = append(append(p.out, names.Text(line)...), "\t??\t??:0\n"...)
+	}
+}

@@ -1,0 +1,87 @@
+package names
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
+)
+
+// isUnsafe reports whether a character could break a line, move a terminal's
+// cursor or reorder text. A size of 1 with RuneError is a byte that is not UTF-8.
+func isUnsafe(r rune, size int) bool {
+	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) || r == utf8.RuneError && size == 1
+}
+
+// escape copies s, writing unsafe characters and those in special with write.
+func escape(s, special string, write func(out []byte, char string, r rune) []byte) string {
+	plain := !strings.ContainsAny(s, special)
+	for i := 0; i < len(s) && plain; i++ {
+		plain = s[i]-' ' <= '~'-' '
+	}
+	if plain {
+		return s
+	}
+	var out []byte
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if isUnsafe(r, size) || strings.ContainsRune(special, r) {
+			out = write(out, s[:size], r)
+		} else {
+			out = append(out, s[:size]...)
+		}
+		s = s[size:]
+	}
+	return string(out)
+}
+
+func bytewise(format string) func([]byte, string, rune) []byte {
+	return func(out []byte, char string, _ rune) []byte {
+		for _, b := range []byte(char) {
+			out = fmt.Appendf(out, format, b)
+		}
+		return out
+	}
+}
+
+// Text makes s safe as a field of a line, by writing control characters as \x09.
+func Text(s string) string { return escape(s, "", bytewise(`\x%02x`)) }
+
+// JSON returns s as it stands between the quotes of a JSON string.
+func JSON(s string) string {
+	return escape(s, `"\`, func(out []byte, char string, r rune) []byte {
+		if r == '"' || r == '\\' {
+			return append(out, '\\', char[0])
+		}
+		return fmt.Appendf(out, `\u%04x`, r)
+	})
+}
+
+// MaxFileName is the most bytes that Linux allows in a file's name.
+const MaxFileName = 255
+
+// FileName makes s a name in a folder, by writing % and / as %25 and %2F, and
+// control characters likewise. A name that is too long loses its middle to a hash.
+func FileName(s string) string {
+	if s == "." || s == ".." {
+		return strings.Repeat("%2E", len(s))
+	}
+	name := escape(s, "%/", bytewise("%%%02X"))
+	if len(name) <= MaxFileName {
+		return name
+	}
+	middle := fmt.Sprintf("~%016x~", xxh3.HashString(s))
+	keep := (MaxFileName - len(middle)) / 2
+	return strings.ToValidUTF8(name[:keep], "") + middle + strings.ToValidUTF8(name[len(name)-keep:], "")
+}
+
+// FromFileName undoes the escapes of [FileName], in either case.
+func FromFileName(name string) string {
+	if s, err := url.PathUnescape(name); err == nil {
+		return s
+	}
+	return name // a bare %, as in operator%
+}

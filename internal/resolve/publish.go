@@ -1,0 +1,73 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+)
+
+// uploads are the transfers that no answer waits for.
+type uploads struct {
+	slots chan struct{}
+
+	mu      sync.Mutex
+	closed  bool
+	running sync.WaitGroup
+	err     error
+}
+
+// start runs upload in the background, or returns false once wait was called.
+func (u *uploads) start(upload func() error) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.closed {
+		return false
+	}
+	u.running.Go(func() {
+		u.slots <- struct{}{}
+		err := upload()
+		<-u.slots
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		u.err = cmp.Or(u.err, err)
+	})
+	return true
+}
+
+func (u *uploads) wait() error {
+	u.mu.Lock()
+	u.closed = true
+	u.mu.Unlock()
+	u.running.Wait()
+	return u.err
+}
+
+// publish uploads a held conversion, and points its build ID at it if it lacks nothing.
+func (l *loader) publish(found *locate.Found, c *content) {
+	if l.Remote == nil {
+		return
+	}
+	pointer := ""
+	if found.ID != "" && found.Detail == locate.WholeDWARF && len(c.module.Warnings()) == 0 {
+		pointer = pointerName(&found.Description)
+	}
+	entry, r := c.module.Entry().Hold(), l.Resolver
+	started := r.uploads.start(func() error {
+		defer entry.Release()
+		ctx, start := context.WithoutCancel(r.ctx), time.Now()
+		sent, err := r.Remote.Put(ctx, entryName(c.key), entry.Bytes())
+		if sent {
+			r.Stats.Uploads.Done(start)
+		}
+		if err == nil && pointer != "" {
+			_, err = r.Remote.Put(ctx, pointer, c.key[:])
+		}
+		return err
+	})
+	if !started {
+		entry.Release()
+	}
+}

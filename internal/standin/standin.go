@@ -1,0 +1,166 @@
+// Package standin speaks the command lines and pipe protocols of GNU addr2line
+// and llvm-symbolizer, so that perf, pprof, the sanitizers and the kernel's
+// scripts get their answers from gsymfs.
+//
+// Those clients block on each reply, and some die if the tool does. So every
+// request is answered, at once, and a bad one is answered as a miss.
+package standin
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/address"
+	"github.com/gsymfs/gsymfs/internal/lineio"
+	"github.com/gsymfs/gsymfs/internal/module"
+	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/internal/resolve"
+)
+
+// ErrUsage marks a mistake on the command line.
+var ErrUsage = errors.New("wrong usage")
+
+// Env is what a stand-in runs in.
+type Env struct {
+	Resolver *resolve.Resolver
+	In       io.Reader
+	Out, Err io.Writer
+	Version  string
+}
+
+// A tool is what the two stand-ins share.
+type tool struct {
+	Env
+	name     string
+	flags    *pflag.FlagSet
+	answer   module.Answer
+	reported map[string]bool
+
+	addresses, basenames, demangle, inlines, pretty bool
+}
+
+func newTool(env Env, name string) *tool {
+	t := &tool{Env: env, name: name, flags: pflag.NewFlagSet(name, pflag.ContinueOnError), reported: map[string]bool{}}
+	t.flags.SetOutput(io.Discard)
+	t.flags.BoolVarP(&t.addresses, "addresses", "a", false, "print each address before its frames")
+	t.flags.BoolVarP(&t.basenames, "basenames", "s", false, "print file names without their folders")
+	t.flags.BoolVarP(&t.pretty, "pretty-print", "p", false, "print each frame on one line")
+	return t
+}
+
+// parse reads the flags. It returns false if there is nothing more to do.
+func (t *tool) parse(args []string, versionLetter string) (proceed bool, err error) {
+	version := t.flags.BoolP("version", versionLetter, false, "print the version")
+	switch err := t.flags.Parse(args); {
+	case errors.Is(err, pflag.ErrHelp):
+		_, err = fmt.Fprintf(t.Out, "Usage: %s [FLAG...] [ADDRESS...]\n\ngsymfs's stand-in. Without addresses, it reads them from standard input.\n\n%s", t.name, t.flags.FlagUsages())
+		return false, err
+	case err != nil:
+		return false, fmt.Errorf("%w: %w", ErrUsage, err)
+	case *version:
+		_, err = fmt.Fprintf(t.Out, "%s (gsymfs) %s\n", t.name, t.Version)
+		return false, err
+	}
+	return true, nil
+}
+
+// serve replies to each argument, or else to each line of input.
+func (t *tool) serve(reply func(out []byte, request string) []byte) error {
+	out := bufio.NewWriter(t.Out) // keeps its first error for Flush
+	for _, request := range t.flags.Args() {
+		_, _ = out.Write(reply(out.AvailableBuffer(), request))
+	}
+	for in := bufio.NewReader(lineio.Flushing(t.In, out)); t.flags.NArg() == 0; {
+		line, err := in.ReadString('\n')
+		if line != "" {
+			_, _ = out.Write(reply(out.AvailableBuffer(), strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))))
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// open returns a held binary, whose Err says if it cannot answer.
+func (t *tool) open(ctx context.Context, path, arch string) *resolve.Binary {
+	path, err := access.Abs(path)
+	if err != nil {
+		return &resolve.Binary{Err: err}
+	}
+	b, err := t.Resolver.Open(ctx, resolve.Target{Path: path, Arch: arch})
+	if err != nil {
+		return &resolve.Binary{Err: err}
+	}
+	return b
+}
+
+// unreadable returns why a file is no binary at all. One that merely has no
+// functions is answered with misses, as by the real tools.
+func unreadable(b *resolve.Binary, path string) error {
+	if b.Err == nil || b.Description.Arch != "" {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", path, b.Err)
+}
+
+// complain writes a message, once however many requests run into it.
+func (t *tool) complain(path string, err error) {
+	if text := names.Text(fmt.Sprintf("%s: %s: %v", t.name, path, err)); !t.reported[text] {
+		t.reported[text] = true
+		fmt.Fprintln(t.Err, text)
+	}
+}
+
+// symbolSpec reads "main" or "main+0x13". Both tools take the offset as C does, decimal without 0x.
+func symbolSpec(text string) address.Spec {
+	if plus := strings.LastIndexByte(text, '+'); plus > 0 {
+		if offset, err := strconv.ParseUint(text[plus+1:], 0, 64); err == nil {
+			return address.Spec{Function: text[:plus], Value: offset}
+		}
+	}
+	return address.Spec{Function: text}
+}
+
+// frames returns the frames at a link-time address, or none. They last until the next call.
+func (t *tool) frames(b *resolve.Binary, path string, at uint64) []module.Frame {
+	err := b.Err
+	if err == nil {
+		err = b.Module.Lookup(at, &t.answer)
+	}
+	if err == nil {
+		return t.answer.Frames
+	}
+	if !errors.Is(err, gsym.ErrNotFound) {
+		t.complain(path, err)
+	}
+	return nil
+}
+
+func (t *tool) functionOf(f *module.Frame) string {
+	if t.demangle {
+		return f.Function
+	}
+	return f.Name
+}
+
+func (t *tool) fileOf(f *module.Frame) string {
+	if t.basenames {
+		return f.File[strings.LastIndexByte(f.File, '/')+1:]
+	}
+	return f.File
+}
+
+func orUnknown(s string) string { return cmp.Or(names.Text(s), "??") }
