@@ -4,14 +4,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
-	"runtime"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/klauspost/compress/s2"
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gsymfs/gsymfs/internal/child"
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
 var reader = child.Task[query, answer]{Name: "gsymfs: read cache", Run: runQuery}
@@ -96,21 +95,11 @@ func (r *record) unpack(txn *badger.Txn, into *os.File) error {
 // eachChunk calls produce for every chunk, on all cores, with a buffer to use.
 // It returns the hash of what they gave.
 func (r *record) eachChunk(produce func(i int, buf []byte) ([]byte, error)) (uint64, error) {
-	hashes, cores := make([]byte, 8*r.chunks()), runtime.GOMAXPROCS(0)
-	var group errgroup.Group
-	for first := range min(cores, r.chunks()) {
-		group.Go(func() error {
-			buf := make([]byte, chunkSize)
-			for i := first; i < r.chunks(); i += cores {
-				chunk, err := produce(i, buf)
-				if err != nil {
-					return err
-				}
-				binary.BigEndian.PutUint64(hashes[8*i:], xxh3.Hash(chunk))
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
+	hashes := make([]byte, 8*r.chunks())
+	err := parallel.For(r.chunks(), func() []byte { return make([]byte, chunkSize) }, func(buf []byte, i int) error {
+		chunk, err := produce(i, buf)
+		binary.BigEndian.PutUint64(hashes[8*i:], xxh3.Hash(chunk))
+		return err
+	})
 	return xxh3.Hash(hashes), err
 }

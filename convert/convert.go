@@ -19,6 +19,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/radix"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -105,11 +106,18 @@ func run(files *files, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	records := found.records
+	records, covered := found.records, coverage(found.records)
 	if !found.hasGo {
-		records = append(records, c.fromPclntab(coverage(records))...)
+		if more := c.fromPclntab(covered); len(more) > 0 {
+			records = append(records, more...)
+			covered = coverage(records)
+		}
 	}
-	records = append(records, c.fromSymbols(coverage(records), found.loose)...)
+	rest, err := c.fromSymbols(covered, found.loose)
+	if err != nil {
+		return nil, err
+	}
+	records = append(records, rest...)
 	c.builder.AddRecords(records...)
 
 	image, err := c.builder.Finish(gsym.Header{UUID: []byte(files.binary.ID)})
@@ -128,11 +136,12 @@ func run(files *files, options Options) (*Result, error) {
 	return result, nil
 }
 
-func coverage(records []gsym.Record) span.Set {
+func coverage(records []*gsym.Record) span.Set {
 	ranges := make([]span.Range, len(records))
 	for i := range records {
 		ranges[i] = records[i].Range()
 	}
+	radix.Sort(ranges, func(r *span.Range) uint64 { return r.Start }, nil)
 	return span.NewSet(ranges)
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // fromPclntab makes records for the Go functions that DWARF did not cover.
-func (c *conversion) fromPclntab(covered span.Set) []gsym.Record {
+func (c *conversion) fromPclntab(covered span.Set) []*gsym.Record {
 	table, err := pclntab.Find(c.files.binary, c.builder)
 	if err != nil {
 		if !errors.Is(err, pclntab.ErrNotGo) {
@@ -17,7 +17,7 @@ func (c *conversion) fromPclntab(covered span.Set) []gsym.Record {
 		}
 		return nil
 	}
-	var records []gsym.Record
+	var records []*gsym.Record
 	var fn gsym.Function
 	for i := range table.Len() {
 		if err := table.Function(i, &fn); err != nil {

@@ -179,43 +179,10 @@ func (l *unitLines) loose(described span.Set, hasFunctions bool) (loose []looseR
 			continue // firmware: it is a discarded function's
 		}
 		for gap := range described.Gaps(s.Range) {
-			if claimed := l.symbols.claimed.From(gap.Start); len(claimed) > 0 && claimed[0].Start < gap.End {
+			if l.symbols.claimsAny(gap) {
 				loose = append(loose, looseRows{gap, l.appendPart(nil, s.Sequence, gap)})
 			}
 		}
 	}
 	return loose
-}
-
-type looseIndex struct {
-	loose  []looseRows
-	claims []span.Claim
-}
-
-// indexLooseRows takes rows in the order of their units, and lets the first win.
-func indexLooseRows(loose []looseRows) looseIndex {
-	claims := make([]span.Claim, len(loose))
-	for i := range loose {
-		claims[i] = span.Claim{Range: loose[i].Range, Owner: i}
-	}
-	return looseIndex{loose, span.Flatten(nil, claims)}
-}
-
-func (x looseIndex) appendRows(dst []gsym.Row, r span.Range) []gsym.Row {
-	first := sort.Search(len(x.claims), func(i int) bool { return x.claims[i].End > r.Start })
-	for _, claim := range x.claims[first:] {
-		part, rows := claim.Intersect(r), x.loose[claim.Owner].rows
-		if part.Empty() {
-			break
-		}
-		for _, row := range rows[sort.Search(len(rows), func(i int) bool { return rows[i].Address > part.Start })-1:] {
-			if row.Address >= part.End {
-				break
-			}
-			row.Address = max(row.Address, part.Start)
-			dst = append(dst, row)
-		}
-		dst = append(dst, gsym.Row{Address: part.End}) // no line, unless the next part starts here
-	}
-	return dst
 }

@@ -191,7 +191,7 @@ func (t *transformer) settle(units []unitResult, seen []sighting) {
 	}
 	for _, u := range units {
 		for _, d := range u.disputes {
-			record := &u.records[d.record]
+			record := u.records[d.record]
 			for i := range d.candidates {
 				symbol := &d.candidates[i]
 				if d.own[i] || record.Name == 0 || !slices.ContainsFunc(slices.Collect(sightingsOf(symbol)), func(s sighting) bool { return sighted[s] }) {

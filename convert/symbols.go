@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/radix"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -19,8 +19,7 @@ type symbolTable struct {
 	data      []object.Symbol
 	// claims is the code that each symbol would name if there were no debug
 	// data. Its owners index code.
-	claims  []span.Claim
-	claimed span.Set
+	claims []span.Claim
 }
 
 func (c *conversion) readSymbols() *symbolTable {
@@ -59,40 +58,24 @@ func (c *conversion) readSymbols() *symbolTable {
 	for _, section := range f.binary.Code {
 		limits = append(limits, section.End)
 	}
-	t.sort(code)
+	t.code = sortSymbols(code)
+	t.addresses = make([]uint64, len(t.code))
+	for i := range t.code {
+		t.addresses[i] = t.code[i].Address
+	}
 	t.claim(limits, c.code)
 	return t
 }
 
-// sort orders small keys rather than the symbols, since no unit can start until it is done.
-func (t *symbolTable) sort(symbols []object.Symbol) {
-	type key struct {
-		address uint64
-		index   int
-	}
-	keys := make([]key, len(symbols))
-	for i := range symbols {
-		keys[i] = key{symbols[i].Address, i}
-	}
-	slices.SortFunc(keys, func(a, b key) int {
-		if a.address != b.address {
-			return cmp.Compare(a.address, b.address)
-		}
-		return compareFitness(&symbols[a.index], &symbols[b.index])
-	})
-	t.code, t.addresses = make([]object.Symbol, 0, len(keys)), make([]uint64, 0, len(keys))
-	for _, k := range keys {
-		s := &symbols[k.index]
-		// Most symbols are in .dynsym too.
-		if n := len(t.code); n == 0 || t.addresses[n-1] != k.address || compareFitness(&t.code[n-1], s) != 0 {
-			t.code, t.addresses = append(t.code, *s), append(t.addresses, k.address)
-		}
-	}
+// sortSymbols sorts in place and drops repeats, as most symbols are in .dynsym too.
+func sortSymbols(symbols []object.Symbol) []object.Symbol {
+	radix.Sort(symbols, func(s *object.Symbol) uint64 { return s.Address }, compareFitness)
+	return slices.CompactFunc(symbols, func(a, b object.Symbol) bool { return a.Address == b.Address && compareFitness(a, b) == 0 })
 }
 
 // compareFitness orders symbols at one address as perf does, so that it sees
 // its own name in our outer frame. An IFUNC comes last: it is not its resolver's name.
-func compareFitness(a, b *object.Symbol) int {
+func compareFitness(a, b object.Symbol) int {
 	last := func(x, y bool) int {
 		if x == y {
 			return 0
@@ -131,7 +114,7 @@ func (t *symbolTable) groupAt(first int, address uint64) []object.Symbol {
 // next symbol or limit, unless it is a mere label inside a function that has one.
 func (t *symbolTable) claim(limits []uint64, code span.Set) {
 	slices.Sort(limits)
-	var claims []span.Claim
+	claims := make([]span.Claim, 0, len(t.code))
 	var sizedUntil uint64
 	for i := 0; i < len(t.code); {
 		address := t.addresses[i]
@@ -156,50 +139,12 @@ func (t *symbolTable) claim(limits []uint64, code span.Set) {
 		i += len(group)
 	}
 	t.claims = span.Flatten(make([]span.Claim, 0, len(claims)), claims)
-	ranges := make([]span.Range, len(t.claims))
-	for i, claim := range t.claims {
-		ranges[i] = claim.Range
-	}
-	t.claimed = span.NewSet(ranges)
 }
 
-// fromSymbols makes records for the code that only symbols describe.
-func (c *conversion) fromSymbols(covered span.Set, loose []looseRows) []gsym.Record {
-	var records []gsym.Record
-	var fn gsym.Function
-	lines := indexLooseRows(loose)
-	for _, claim := range c.symbols.claims {
-		s := &c.symbols.code[claim.Owner]
-		for gap := range covered.Gaps(claim.Range) {
-			// Without a size, a symbol says nothing of what follows a known function.
-			if s.Size == 0 && gap.Start != s.Address {
-				break
-			}
-			fn = gsym.Function{Range: gap, Name: c.builder.String(s.Name), Rows: lines.appendRows(fn.Rows[:0], gap)}
-			if record, err := c.builder.Encode(&fn); err != nil {
-				c.warnings.addf("%v", err)
-			} else {
-				records = append(records, record)
-			}
-		}
-	}
-	return records
-}
-
-// aliases returns the code symbols that no record restates in name, start and size.
-func (c *conversion) aliases(records []gsym.Record) []Symbol {
-	byStart := make(map[uint64]*gsym.Record, len(records))
-	for i := range records {
-		byStart[records[i].Range().Start] = &records[i]
-	}
-	var aliases []Symbol
-	for _, s := range c.symbols.code {
-		r := byStart[s.Address]
-		if r == nil || r.Name != c.builder.String(s.Name) || s.Size != 0 && s.Size != r.Range().Size() || c.symbols.isSplit(r.Range()) {
-			aliases = append(aliases, Symbol{string(s.Name), s.Address, s.Size})
-		}
-	}
-	return aliases
+// claimsAny reports whether a symbol covers part of r.
+func (t *symbolTable) claimsAny(r span.Range) bool {
+	rest := span.EndingAfter(t.claims, r.Start)
+	return len(rest) > 0 && rest[0].Start < r.End
 }
 
 // isSplit reports whether another symbol starts inside r, and may have cut it in two.
@@ -210,11 +155,9 @@ func (t *symbolTable) isSplit(r span.Range) bool {
 
 // variables returns the fittest data symbol at each address.
 func (t *symbolTable) variables() []Symbol {
-	var sorted symbolTable
-	sorted.sort(t.data)
 	var variables []Symbol
-	for i, s := range sorted.code {
-		if i == 0 || sorted.addresses[i-1] != s.Address {
+	for _, s := range sortSymbols(t.data) {
+		if n := len(variables); n == 0 || variables[n-1].Address != s.Address {
 			variables = append(variables, Symbol{string(s.Name), s.Address, s.Size})
 		}
 	}

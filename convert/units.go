@@ -42,7 +42,7 @@ func (o *owners) take(r span.Range, by rank) bool {
 // a lower rank displaced later, depending on timing; merging drops that part.
 type unitResult struct {
 	index    int
-	records  []gsym.Record
+	records  []*gsym.Record
 	disputes []dispute
 	loose    []looseRows
 	problems []problem
@@ -58,7 +58,7 @@ type problem struct {
 
 // dwarfResult is what all units yield together.
 type dwarfResult struct {
-	records []gsym.Record
+	records []*gsym.Record
 	loose   []looseRows
 	hasGo   bool
 }
@@ -79,7 +79,7 @@ func (c *conversion) fromDWARF() (dwarfResult, error) {
 		return dwarfResult{}, nil
 	}
 	t := &transformer{conversion: c, info: file.Section(".debug_info")}
-	t.owners.ranks = make(map[span.Range]rank, len(c.symbols.code))
+	t.owners.ranks = make(map[span.Range]rank, len(c.symbols.claims)/2)
 	var workers []*worker
 	err := t.load(file)
 	if err == nil {
@@ -95,6 +95,7 @@ func (c *conversion) fromDWARF() (dwarfResult, error) {
 		c.warnings.addf("the DWARF is ignored: %v", err)
 		return dwarfResult{}, nil
 	}
+	defer file.CloseDWARF() // before the memory that finishing takes
 	return t.merge(workers), nil
 }
 
@@ -153,7 +154,7 @@ func (t *transformer) merge(workers []*worker) (merged dwarfResult) {
 	slices.SortFunc(units, func(a, b unitResult) int { return a.index - b.index })
 	t.settle(units, seen)
 
-	merged.records = make([]gsym.Record, 0, len(t.owners.ranks))
+	merged.records = make([]*gsym.Record, 0, len(t.owners.ranks))
 	for _, u := range units {
 		for _, record := range u.records {
 			if t.owners.ranks[record.Range()] == rank(record.Rank) && record.Name != 0 {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/gsymfs/gsymfs/internal/radix"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -24,7 +25,7 @@ type Builder struct {
 	encoders sync.Pool
 
 	mu      sync.Mutex
-	records []Record
+	records []*Record
 }
 
 // NewBuilder returns an empty Builder.
@@ -70,18 +71,18 @@ func (r *Record) Range() Range { return r.extent }
 // what no lookup can see, and mends what readers would misread: rows and calls
 // are cut to the function, each call to its caller, and calls that overlap to
 // one another. A missing name or file becomes "??".
-func (b *Builder) Encode(fn *Function) (Record, error) {
+func (b *Builder) Encode(fn *Function) (*Record, error) {
 	switch {
 	case fn.Empty():
-		return Record{}, fmt.Errorf("the function at %#x has no size", fn.Start)
+		return nil, fmt.Errorf("the function at %#x has no size", fn.Start)
 	case fn.Size() > math.MaxUint32:
-		return Record{}, fmt.Errorf("the function at %#x is %w", fn.Start, ErrTooLarge)
+		return nil, fmt.Errorf("the function at %#x is %w", fn.Start, ErrTooLarge)
 	case !slices.IsSortedFunc(fn.Rows, func(a, b Row) int { return cmp.Compare(a.Address, b.Address) }):
-		return Record{}, fmt.Errorf("the rows of the function at %#x are not in order", fn.Start)
+		return nil, fmt.Errorf("the rows of the function at %#x are not in order", fn.Start)
 	}
 	e := b.encoders.Get().(*encoder)
 	defer b.encoders.Put(e)
-	return Record{Name: fn.Name, extent: fn.Range, body: e.encode(fn)}, nil
+	return &Record{Name: fn.Name, extent: fn.Range, body: e.encode(fn)}, nil
 }
 
 // Add encodes fn and adds it with rank 0.
@@ -93,8 +94,8 @@ func (b *Builder) Add(fn *Function) error {
 	return err
 }
 
-// AddRecords adds records that this Builder encoded.
-func (b *Builder) AddRecords(records ...Record) {
+// AddRecords adds records that this Builder encoded, and takes them over.
+func (b *Builder) AddRecords(records ...*Record) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.records = append(b.records, records...)
@@ -135,26 +136,22 @@ func (b *Builder) Finish(h Header) (*Image, error) {
 // disjoint returns the winning records, or parts of them, by address.
 func (b *Builder) disjoint() ([]*Record, error) {
 	claims := make([]span.Claim, len(b.records))
-	for i := range b.records {
-		rec := &b.records[i]
+	for i, rec := range b.records {
 		rec.Name = cmp.Or(rec.Name, b.nameless)
 		claims[i] = span.Claim{Range: rec.extent, Owner: i}
 	}
-	slices.SortFunc(claims, func(x, y span.Claim) int {
-		if x.Start != y.Start {
-			return cmp.Compare(x.Start, y.Start)
-		}
+	radix.Sort(claims, func(c *span.Claim) uint64 { return c.Start }, func(x, y span.Claim) int {
 		if x.End != y.End {
 			return cmp.Compare(y.End, x.End)
 		}
-		return b.compare(&b.records[x.Owner], &b.records[y.Owner])
+		return b.compare(b.records[x.Owner], b.records[y.Owner])
 	})
 	claims = slices.CompactFunc(claims, func(x, y span.Claim) bool { return x.Range == y.Range })
 
 	records := make([]*Record, 0, len(claims))
 	split := map[int]*Function{}
 	for _, claim := range span.Flatten(make([]span.Claim, 0, len(claims)), claims) {
-		rec := &b.records[claim.Owner]
+		rec := b.records[claim.Owner]
 		if claim.Range != rec.extent {
 			if split[claim.Owner] == nil {
 				split[claim.Owner] = rec.decode()
@@ -165,7 +162,7 @@ func (b *Builder) disjoint() ([]*Record, error) {
 			if err != nil {
 				return nil, err
 			}
-			rec = &cut
+			rec = cut
 		}
 		records = append(records, rec)
 	}

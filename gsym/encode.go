@@ -100,7 +100,7 @@ func (e *encoder) place(caller []span.Claim, first, end int) []span.Claim {
 			own = span.NewSet(e.ranges)
 		}
 		for _, r := range own {
-			for _, outer := range endingAfter(caller, r.Start) {
+			for _, outer := range span.EndingAfter(caller, r.Start) {
 				part := r.Intersect(outer.Range)
 				if part.Empty() {
 					break
@@ -129,16 +129,4 @@ func (e *encoder) overlap(claims []span.Claim) bool {
 		}
 	}
 	return false
-}
-
-func endingAfter(claims []span.Claim, address uint64) []span.Claim {
-	lo, hi := 0, len(claims)
-	for lo < hi {
-		if mid := int(uint(lo+hi) / 2); claims[mid].End <= address {
-			lo = mid + 1
-		} else {
-			hi = mid
-		}
-	}
-	return claims[lo:]
 }

@@ -6,9 +6,8 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
-	"runtime"
-	"slices"
-	"sync"
+
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
 // An Image is a finished file.
@@ -57,12 +56,11 @@ func (c *countingWriter) Write(p []byte) (int, error) {
 
 // layOut gives the records their final numbers, a run of them on each core.
 func (b *Builder) layOut(h Header, records []*Record) (*Image, error) {
-	runs := slices.Collect(slices.Chunk(records, len(records)/runtime.GOMAXPROCS(0)+1))
-	t, err := b.newTables(inParallel(runs, b.usageOf))
+	t, err := b.newTables(parallel.Runs(records, b.usageOf))
 	if err != nil {
 		return nil, err
 	}
-	encoded := inParallel(runs, func(run []*Record) encodedRun { return t.encodeRun(run, h.Order) })
+	encoded := parallel.Runs(records, func(run []*Record) encodedRun { return t.encodeRun(run, h.Order) })
 
 	addresses := len(records) * h.AddressWidth
 	stringsAt := headerSize + addresses + padding(addresses) + 4*len(records) + 4 + 8*len(t.files)
@@ -94,16 +92,6 @@ func (b *Builder) layOut(h Header, records []*Record) (*Image, error) {
 		return nil, ErrTooLarge
 	}
 	return m, nil
-}
-
-func inParallel[In, Out any](inputs []In, work func(In) Out) []Out {
-	outputs := make([]Out, len(inputs))
-	var wg sync.WaitGroup
-	for i, input := range inputs {
-		wg.Go(func() { outputs[i] = work(input) })
-	}
-	wg.Wait()
-	return outputs
 }
 
 func appendUint(dst []byte, order ByteOrder, width int, v uint64) []byte {

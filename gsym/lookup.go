@@ -1,6 +1,7 @@
 package gsym
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 	"sort"
@@ -19,11 +20,15 @@ type Location struct {
 // Lookup returns the frames at address, or [ErrNotFound]. It builds them in
 // buf's storage, and allocates nothing if they fit.
 func (r *Reader) Lookup(address uint64, buf []Frame) (Location, error) {
-	_, rec, err := r.find(address)
+	return r.lookup(address, buf, nil)
+}
+
+func (r *Reader) lookup(address uint64, buf []Frame, x *Index) (Location, error) {
+	i, rec, err := r.find(address)
 	if err != nil {
 		return Location{Frames: buf[:0]}, err
 	}
-	frames, err := rec.frames(address, buf[:0])
+	frames, err := rec.frames(address, buf[:0], x.shortcutsFor(i, &rec))
 	for _, f := range frames {
 		if !r.hasString(f.Name) || f.File != 0 && uint64(f.File) >= uint64(r.NumFiles()) {
 			err = errBadID
@@ -42,7 +47,7 @@ func (r *Reader) Find(address uint64) (int, error) {
 }
 
 func (r *Reader) find(address uint64) (int, record, error) {
-	after := sort.Search(r.Len(), func(i int) bool { return r.Start(i) > address })
+	after := r.firstAbove(address)
 	if after == 0 {
 		return 0, record{}, ErrNotFound
 	}
@@ -65,19 +70,30 @@ func (r *Reader) find(address uint64) (int, record, error) {
 	return 0, record{}, ErrNotFound
 }
 
-func (rec *record) frames(address uint64, frames []Frame) ([]Frame, error) {
+// firstAbove returns the first function that starts above address, or Len.
+func (r *Reader) firstAbove(address uint64) int {
+	if r.header.AddressWidth != 4 || r.header.Order != binary.LittleEndian || address < r.header.Base {
+		return sort.Search(r.Len(), func(i int) bool { return r.Start(i) > address })
+	}
+	// Nearly every large file is of this kind, and here no step is a call.
+	table, offset := r.addresses, address-r.header.Base
+	return sort.Search(r.Len(), func(i int) bool { return uint64(binary.LittleEndian.Uint32(table[4*i:])) > offset })
+}
+
+func (rec *record) frames(address uint64, frames []Frame, s *shortcuts) ([]Frame, error) {
 	frames = append(frames, Frame{Name: rec.name})
 	if rec.chunks[chunkLines] == nil {
 		return frames, nil
 	}
 	lines := newLineDecoder(rec.chunks[chunkLines], rec.Start)
+	s.advance(&lines, address)
 	row := lines.seek(address)
 	if lines.err != nil {
 		return nil, lines.err
 	}
 	if rec.chunks[chunkInlines] != nil {
 		c := cursor.New(rec.chunks[chunkInlines], rec.order)
-		if frames = descend(&c, rec.Start, address, frames); c.Err() != nil {
+		if frames = descend(&c, rec.Start, address, frames, s); c.Err() != nil {
 			return nil, c.Err()
 		}
 	}
@@ -89,7 +105,8 @@ func (rec *record) frames(address uint64, frames []Frame) ([]Frame, error) {
 
 // descend follows the inline tree to address. It appends a frame for each call
 // on the way, and gives the frame before it the place of that call.
-func descend(c *cursor.Cursor, base, address uint64, frames []Frame) []Frame {
+func descend(c *cursor.Cursor, base, address uint64, frames []Frame, s *shortcuts) []Frame {
+	level, offset := s.rootLevel(), address-base
 	for root := true; ; {
 		count := c.Count(c.ULEB(), 2)
 		if count == 0 {
@@ -115,7 +132,13 @@ func descend(c *cursor.Cursor, base, address uint64, frames []Frame) []Frame {
 			if !parent {
 				return frames
 			}
-			base, root = first, false
+			if base, root = first, false; level != nil {
+				var node uint64
+				if node, level = s.child(level, offset); node == 0 {
+					return frames
+				}
+				c.Seek(node)
+			}
 		case root:
 			return frames
 		case parent:

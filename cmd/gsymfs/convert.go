@@ -83,7 +83,6 @@ func convertTo(c *cli.Context, path string, found *locate.Found) error {
 			}
 		}
 	}
-	convert.TuneProcess()
 	bar := newProgress(filepath.Base(path), false)
 	result, err := convert.Convert(found.Inputs, convert.Options{Arch: found.Arch, Jobs: c.Int("jobs"), Progress: bar.set})
 	if bar.close(); err != nil {

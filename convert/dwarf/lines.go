@@ -2,6 +2,7 @@ package dwarf
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
 	"github.com/gsymfs/gsymfs/internal/span"
@@ -56,6 +57,11 @@ type lineMachine struct {
 	c       cursor.Cursor
 	state   Row
 	current Sequence
+	// specials holds the steps of each special opcode, and zeros for the others.
+	specials [256]struct {
+		address uint16
+		line    int16
+	}
 	wrapped bool // the address overflowed, as it does when it starts at a tombstone
 }
 
@@ -66,6 +72,8 @@ func (t *LineTable) Read(u *Unit) error {
 	if err != nil || header.version == 0 {
 		return err
 	}
+	// Growing by steps would leave as much garbage as the largest table takes.
+	t.rows = slices.Grow(t.rows, header.program.Len()/3)
 	m := lineMachine{LineTable: t, header: header, c: header.program, state: Row{File: 1, Line: 1}}
 	if m.run(); m.c.Err() != nil {
 		t.Sequences = t.Sequences[:0]
@@ -75,46 +83,75 @@ func (t *LineTable) Read(u *Unit) error {
 }
 
 func (m *lineMachine) run() {
-	h, c := m.header, &m.c
-	var specials [256]struct {
-		address uint16
-		line    int16
-	}
-	for op := int(h.firstSpecial); op < len(specials); op++ {
+	h := m.header
+	for op := int(h.firstSpecial); op < len(m.specials); op++ {
 		adjusted := uint8(op) - h.firstSpecial
-		specials[op].address = uint16(adjusted/h.lineRange) * uint16(h.minLength)
-		specials[op].line = int16(h.lineBase) + int16(adjusted%h.lineRange)
+		m.specials[op].address = uint16(adjusted/h.lineRange) * uint16(h.minLength)
+		m.specials[op].line = int16(h.lineBase) + int16(adjusted%h.lineRange)
 	}
-	for c.Len() > 0 {
-		op := c.U8()
-		if op >= h.firstSpecial {
-			m.state.Address += uint64(specials[op].address)
-			m.state.Line += uint32(specials[op].line)
-			m.emit()
-			continue
+	for m.c.Len() > 0 {
+		if len(m.rows) > m.current.from {
+			m.c.Skip(uint64(m.runCommon(m.c.Rest())))
 		}
-		switch op {
-		case lineSetColumn:
-			c.ULEB()
-		case lineNegateStmt:
-		case lineCopy:
-			m.emit()
-		case lineAdvanceLine:
-			m.state.Line += uint32(c.SLEB())
-		case lineSetFile:
-			m.state.File = uint32(c.ULEB())
-		case lineAdvancePC:
-			m.state.Address += c.ULEB() * uint64(h.minLength)
-		case lineConstAddPC:
-			m.state.Address += uint64(specials[255].address)
-		case lineFixedAdvancePC:
-			m.state.Address += uint64(c.U16())
-		case lineExtended:
-			m.extended()
-		default:
-			for range h.operands[op-1] {
-				c.ULEB()
+		m.step(m.c.U8())
+	}
+}
+
+// runCommon runs, inside a sequence, the opcodes that make up nearly all of a
+// program. It returns how many bytes it took, and leaves at least one for step.
+func (m *lineMachine) runCommon(code []byte) (pos int) {
+	state, rows, firstSpecial := m.state, m.rows, m.header.firstSpecial
+	for common := true; common && pos+2 < len(code); {
+		op, operand := code[pos], code[pos+1]
+		switch {
+		case op >= firstSpecial || op == lineCopy:
+			state.Address += uint64(m.specials[op].address)
+			state.Line += uint32(m.specials[op].line)
+			kept := len(rows) - 1
+			m.wrapped = m.wrapped || state.Address < rows[kept].Address
+			if state.Address > rows[kept].Address {
+				kept++
 			}
+			rows, pos = append(rows[:kept], state), pos+1
+		case op == lineSetColumn && operand < 0x80:
+			pos += 2
+		case op == lineNegateStmt:
+			pos++
+		case op == lineAdvanceLine && operand < 0x80:
+			state.Line, pos = state.Line+uint32(int8(operand<<1)>>1), pos+2
+		case op == lineSetFile && operand < 0x80:
+			state.File, pos = uint32(operand), pos+2
+		default:
+			common = false
+		}
+	}
+	m.state, m.rows = state, rows
+	return pos
+}
+
+// step runs any one opcode.
+func (m *lineMachine) step(op uint8) {
+	h, c := m.header, &m.c
+	switch {
+	case op >= h.firstSpecial || op == lineCopy:
+		m.state.Address += uint64(m.specials[op].address)
+		m.state.Line += uint32(m.specials[op].line)
+		m.emit()
+	case op == lineAdvanceLine:
+		m.state.Line += uint32(c.SLEB())
+	case op == lineExtended:
+		m.extended()
+	case op == lineAdvancePC:
+		m.state.Address += c.ULEB() * uint64(h.minLength)
+	case op == lineConstAddPC:
+		m.state.Address += uint64(m.specials[255].address)
+	case op == lineSetFile:
+		m.state.File = uint32(c.ULEB())
+	case op == lineFixedAdvancePC:
+		m.state.Address += uint64(c.U16())
+	default:
+		for range h.operands[op-1] {
+			c.ULEB()
 		}
 	}
 }

@@ -2,6 +2,7 @@ package object
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
 )
@@ -53,4 +54,16 @@ func (f *File) dwarfSections(suffix string) (dwarf.Sections, error) {
 		}
 	}
 	return s, nil
+}
+
+// CloseDWARF gives back the memory of the debug sections, which must not be used again.
+func (f *File) CloseDWARF() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for name, s := range f.loaded {
+		if strings.HasPrefix(name, ".debug_") {
+			s.close()
+			delete(f.loaded, name)
+		}
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
@@ -58,7 +57,13 @@ func (t *symbolTable) at(i int) (s elfSymbol) {
 }
 
 func (e *elfFile) Symbols() ([]Symbol, error) {
-	var symbols []Symbol
+	const spare = 8 // one in so many, for stubs
+	var count int
+	for i := range e.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
+		count += len(e.contents[i]) / (8 + 2*e.AddressSize)
+	}
+	count = min(count, len(e.data)/elf.Sym32Size) // sections can overlap
+	symbols := make([]Symbol, 0, count+count/spare)
 	var err error
 	for i, section := range e.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
 		table := e.symbolTable(uint32(i))
@@ -66,7 +71,6 @@ func (e *elfFile) Symbols() ([]Symbol, error) {
 			err = errors.Join(err, fmt.Errorf("section %s has no string table", section.Name))
 			continue
 		}
-		symbols = slices.Grow(symbols, table.len())
 		for j := range table.len() {
 			if s, ok := e.symbol(&table, j); ok {
 				symbols = append(symbols, s)

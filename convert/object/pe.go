@@ -139,3 +139,6 @@ func (p *peFile) Starts() []uint64 {
 }
 
 func (p *peFile) Memory() Memory { return p.memory }
+
+// IsPE reports whether the file is PE.
+func (f *File) IsPE() bool { return isPE(f.data) }

@@ -237,6 +237,8 @@ func (s *Section) close() {
 	_, _ = s.Bytes() // only to wait
 	if s.own != nil {
 		s.own.Close()
+	} else if s.mapped != nil && len(s.data) >= 1<<16 {
+		s.file.release(s.mapped.offset, 0, len(s.data))
 	}
 }
 

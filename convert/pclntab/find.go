@@ -57,8 +57,10 @@ func isGo(f *object.File) bool {
 	if f.Has(".gopclntab") || f.Has(".go.buildinfo") || f.Has(".go_buildinfo") {
 		return true
 	}
-	data, _ := f.Section(".data").Bytes() // PE has no section of Go's own
-	return bytes.Contains(data, []byte("\xff Go buildinf:"))
+	// PE has no section of Go's own.
+	return f.IsPE() && slices.ContainsFunc(f.Memory().Blocks, func(b object.Block) bool {
+		return b.Writable && bytes.Contains(b.Data, []byte("\xff Go buildinf:"))
+	})
 }
 
 type search struct {

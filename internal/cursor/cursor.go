@@ -131,7 +131,13 @@ func (c *Cursor) U8() uint8 {
 func (c *Cursor) U16() uint16 { return uint16(c.Uint(2)) }
 
 // U32 reads four bytes.
-func (c *Cursor) U32() uint32 { return uint32(c.Uint(4)) }
+func (c *Cursor) U32() uint32 {
+	if rest := c.Rest(); len(rest) >= 4 && !c.big {
+		c.pos += 4
+		return binary.LittleEndian.Uint32(rest)
+	}
+	return uint32(c.Uint(4))
+}
 
 // U64 reads eight bytes.
 func (c *Cursor) U64() uint64 { return c.Uint(8) }
@@ -161,6 +167,10 @@ func (c *Cursor) Uint(size int) uint64 {
 // ULEB reads an unsigned LEB128 value. Bits past the 64th are dropped, as
 // assemblers pad values that a linker may change.
 func (c *Cursor) ULEB() uint64 {
+	if pos := c.pos; uint(pos) < uint(len(c.data)) && c.data[pos] < 0x80 {
+		c.pos++
+		return uint64(c.data[pos])
+	}
 	var v uint64
 	for i, b := range c.Rest() {
 		v |= uint64(b&0x7f) << (7 * uint(i))

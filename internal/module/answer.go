@@ -55,16 +55,22 @@ func (c *contents) readPath(id gsym.FileID) path {
 }
 
 func (c *contents) frame(f gsym.Frame) Frame {
-	return Frame{c.nameTexts.get(f.Name, c.readName), c.pathTexts.get(f.File, c.readPath), f.Line}
+	return Frame{*c.nameTexts.get(f.Name), *c.pathTexts.get(f.File), f.Line}
 }
 
-// ExpectMany lets the Module keep more demangled names, for a large batch.
-func (c *contents) ExpectMany() { c.nameTexts.limit.Store(512 << 20) }
+// ExpectMany trades memory for speed, in a process that does a large batch. It
+// must be called before the Module is used by several goroutines.
+func (c *contents) ExpectMany() {
+	const bytesPerName = 64 // of a GSYM, at the least in practice
+	c.lookup = gsym.NewIndex(c.reader).Lookup
+	c.nameTexts = newMemo(c.readName, len(c.bytes)/bytesPerName, names.MaxDemangled)
+	c.pathTexts = newMemo(c.readPath, 2*c.reader.NumFiles(), names.MaxDemangled)
+}
 
 // Lookup fills a, reusing its memory. An address that no function covers gives
 // [gsym.ErrNotFound], and no frames.
 func (c *contents) Lookup(address uint64, a *Answer) error {
-	location, err := c.reader.Lookup(address, a.found)
+	location, err := c.lookup(address, a.found)
 	*a = Answer{Address: address, Start: location.Function.Start, Frames: a.Frames[:0], found: location.Frames}
 	for _, f := range location.Frames {
 		a.Frames = append(a.Frames, c.frame(f))

@@ -5,32 +5,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
-
-// inParallel calls work for 0 to n-1, in one run for each core.
-func inParallel(n int, work func(i int) error) error {
-	var group errgroup.Group
-	for first, run := 0, n/runtime.GOMAXPROCS(0)+1; first < n; first += run {
-		group.Go(func() error {
-			for i := first; i < min(first+run, n); i++ {
-				if err := work(i); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
-}
 
 // A functionIndex is the listing of functions/.
 type functionIndex struct {
@@ -41,7 +23,7 @@ type functionIndex struct {
 
 func (c *contents) indexFunctions() (*functionIndex, error) {
 	x := &functionIndex{names: make([]string, c.Len()), numbers: make(map[string]int, c.Len()), shared: map[string][]int{}}
-	err := inParallel(c.Len(), func(i int) error {
+	err := parallel.Each(c.Len(), func(i int) error {
 		_, id, err := c.reader.Symbol(i)
 		x.names[i] = shortName(c.reader.String(id))
 		return err
@@ -145,7 +127,7 @@ func (c *contents) HasSymbolListing() bool { return c.listed.Load() }
 func (c *contents) listSymbols() ([]byte, error) {
 	defer c.listed.Store(true)
 	lines := make([][]byte, c.Len())
-	err := inParallel(c.Len(), func(i int) error {
+	err := parallel.Each(c.Len(), func(i int) error {
 		r, id, err := c.reader.Symbol(i)
 		n := c.readName(id)
 		line := strconv.AppendUint(append(address.Append(make([]byte, 0, 32+n.size()), r.Start), '\t'), r.Size(), 10)

@@ -9,6 +9,7 @@ import (
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/internal/parallel"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -68,7 +69,7 @@ type inlinedUses struct {
 func (c *contents) indexInlined() (*inlinedIndex, error) {
 	var mu sync.Mutex
 	callers := map[gsym.StringID][]int32{}
-	err := inParallel(c.Len(), func(i int) error {
+	err := parallel.Each(c.Len(), func(i int) error {
 		fn, err := c.reader.Function(i)
 		if err != nil || len(fn.Rows) == 0 { // without lines, lookups ignore the calls
 			return err
@@ -90,7 +91,7 @@ func (c *contents) indexInlined() (*inlinedIndex, error) {
 	}
 	ids := slices.Collect(maps.Keys(callers))
 	fileNames := make([]string, len(ids))
-	err = inParallel(len(ids), func(i int) error {
+	err = parallel.Each(len(ids), func(i int) error {
 		fileNames[i] = names.FileName(shortName(c.reader.String(ids[i])))
 		return nil
 	})

@@ -36,7 +36,6 @@ type verdict struct {
 func runJob(j job, files []*os.File) (verdict, error) {
 	// When memory runs out, this process should be the one to go.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0)
-	convert.TuneProcess()
 	in := make([]convert.Input, len(j.Roles))
 	for i := range in {
 		in[i] = convert.Input{File: files[1+i], Role: j.Roles[i], Units: j.Units[i]}

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
 // A digest stands for a file's content.
@@ -23,22 +21,13 @@ type digest [sha256.Size]byte
 func hashFile(f *os.File, size int64) (digest, error) {
 	const block = 4 << 20
 	blocks := int((size + block - 1) / block)
-	sums, cores := make([]byte, blocks*sha256.Size), runtime.GOMAXPROCS(0)
-	var group errgroup.Group
-	for first := range min(cores, blocks) {
-		group.Go(func() error {
-			buf, sum := make([]byte, min(size, 128<<10)), sha256.New()
-			for i := first; i < blocks; i += cores {
-				sum.Reset()
-				if _, err := io.CopyBuffer(sum, io.NewSectionReader(f, int64(i)*block, block), buf); err != nil {
-					return err
-				}
-				sum.Sum(sums[i*sha256.Size : i*sha256.Size])
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
+	sums := make([]byte, blocks*sha256.Size)
+	err := parallel.For(blocks, func() []byte { return make([]byte, min(size, 128<<10)) }, func(buf []byte, i int) error {
+		sum := sha256.New()
+		_, err := io.CopyBuffer(sum, io.NewSectionReader(f, int64(i)*block, block), buf)
+		copy(sums[i*sha256.Size:], sum.Sum(nil))
+		return err
+	})
 	return sha256.Sum256(sums), err
 }
 

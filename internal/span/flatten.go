@@ -48,3 +48,16 @@ func Flatten(dst, claims []Claim) []Claim {
 	emitUntil(^uint64(0))
 	return dst
 }
+
+// EndingAfter returns those of some flattened claims that end after address.
+func EndingAfter(claims []Claim, address uint64) []Claim {
+	lo, hi := 0, len(claims)
+	for lo < hi {
+		if mid := int(uint(lo+hi) / 2); claims[mid].End <= address {
+			lo = mid + 1
+		} else {
+			hi = mid
+		}
+	}
+	return claims[lo:]
+}
