@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	shardBits = 6 // enough that 16 converting threads seldom meet
-	shardMask = 1<<shardBits - 1
-	slabSize  = 16 << 10
+	shardBits        = 6 // enough that 16 converting threads seldom meet
+	shardMask        = 1<<shardBits - 1
+	minSlab, maxSlab = 512, 8 << 10
 )
 
 // An interner numbers byte strings from many goroutines. The numbers depend on
@@ -48,7 +48,7 @@ func (t *interner) intern(s []byte) uint32 {
 	at := sh.probe(uint32(hash>>32), s)
 	if at.item == 0 {
 		if len(s) > cap(sh.slab)-len(sh.slab) {
-			sh.slab = make([]byte, 0, max(slabSize, len(s)))
+			sh.slab = make([]byte, 0, max(min(2*cap(sh.slab), maxSlab), minSlab, len(s)))
 		}
 		sh.slab = append(sh.slab, s...)
 		sh.items = append(sh.items, sh.slab[len(sh.slab)-len(s):])

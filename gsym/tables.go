@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
 // tables holds the final string and file tables, and maps the Builder's
@@ -111,22 +113,15 @@ func (t *tables) placeStrings(all *interner, names []StringID) {
 		hosts[id] = standalone
 		return again
 	})
-	for _, id := range names {
-		s := all.get(uint32(id))
-		if len(s) > maxHostSize || bytes.HasPrefix(s, []byte("_Z")) {
-			continue
-		}
-		for i := 1; i < len(s); i++ {
-			if s[i-1] != '_' {
-				continue
-			}
-			if tail := all.find(s[i:]); tail != 0 && hosts[tail] == standalone {
-				hosts[tail] = uint32(id)
+	for _, run := range parallel.Runs(names, all.tails) {
+		for _, pair := range run {
+			if hosts[pair.tail] == standalone {
+				hosts[pair.tail] = pair.host
 			}
 		}
 	}
 
-	t.offsets, t.strings, t.size = make([]uint32, len(hosts)), [][]byte{nil}, 1
+	t.offsets, t.strings, t.size = make([]uint32, len(hosts)), make([][]byte, 1, 1+len(names)), 1
 	for _, id := range names {
 		if hosts[id] == standalone {
 			s := all.get(uint32(id))
@@ -145,5 +140,24 @@ func (t *tables) placeStrings(all *interner, names []StringID) {
 	}
 }
 
-// maxHostSize bounds the search for tails, which is quadratic in a name's length.
-const maxHostSize = 128
+type tailPair struct{ tail, host uint32 }
+
+// tails finds the strings that are the end of one of the names.
+func (t *interner) tails(names []StringID) (pairs []tailPair) {
+	const longest = 128 // since the search is quadratic in a name's length
+	for _, id := range names {
+		s := t.get(uint32(id))
+		if len(s) > longest || bytes.HasPrefix(s, []byte("_Z")) {
+			continue
+		}
+		for i := 1; i < len(s); i++ {
+			if s[i-1] != '_' {
+				continue
+			}
+			if tail := t.find(s[i:]); tail != 0 {
+				pairs = append(pairs, tailPair{tail, uint32(id)})
+			}
+		}
+	}
+	return pairs
+}

@@ -15,7 +15,7 @@ type abbrev struct {
 	children bool
 	role     Role
 	attrs    attrSet
-	// sibling is how far into a type's entry its DW_AT_sibling lies, or -1.
+	// sibling is how far into the entry DW_AT_sibling lies, if a walk through C may follow it, or -1.
 	sibling int32
 	head    uint32 // bytes before the first step; all of them if there is none
 	steps   extent
@@ -65,6 +65,7 @@ type abbrevTable struct {
 	sparse map[uint64]*abbrev
 	steps  []step
 	fields []field
+	sizes  [formAddrx4 + 1]int8 // of the standard forms
 }
 
 // maxAttrs keeps the fixed size of an entry far inside 32 bits.
@@ -83,6 +84,9 @@ func (t *abbrevTable) load(d *Data, key abbrevKey) error {
 		return nil
 	}
 	*t = abbrevTable{key: key, dense: t.dense[:0], steps: t.steps[:0], fields: t.fields[:0]}
+	for f := range t.sizes {
+		t.sizes[f] = int8(key.sizeOf(form(f)))
+	}
 	c := cursor.At(d.sections.Abbrev, key.offset, binary.LittleEndian)
 	for count := uint64(0); c.Len() > 0; count++ {
 		code := c.ULEB()
@@ -122,11 +126,16 @@ func (t *abbrevTable) read(c *cursor.Cursor) abbrev {
 		if count == maxAttrs {
 			c.Failf("an abbreviation has more than the limit of %d attributes", maxAttrs)
 		}
-		next := field{skip: skip, form: f, attr: attrFor(code), size: int8(t.key.sizeOf(f))}
+		next := field{skip: skip, form: f, attr: attrFor(code)}
+		if int(f) < len(t.sizes) {
+			next.size = t.sizes[f]
+		} else {
+			next.size = int8(t.key.sizeOf(f))
+		}
 		if f == formImplicitConst {
 			next.implicit = c.SLEB()
 		}
-		if a.attrs |= 1 << next.attr; next.attr == attrSibling && f == formRef4 && isType(a.tag) && len(t.steps) == int(a.steps.from) {
+		if a.attrs |= 1 << next.attr; next.attr == attrSibling && f == formRef4 && len(t.steps) == int(a.steps.from) {
 			a.sibling = int32(a.head)
 		}
 		if next.size == variableSize {
@@ -142,7 +151,9 @@ func (t *abbrevTable) read(c *cursor.Cursor) abbrev {
 		}
 	}
 	a.steps.to, a.fields.to = uint32(len(t.steps)), uint32(len(t.fields))
-	a.role = roleOf(a.tag, a.attrs)
+	if a.role = roleOf(a.tag, a.attrs); !isLeafInC(a.tag, a.attrs) {
+		a.sibling = -1
+	}
 	return a
 }
 
@@ -158,8 +169,16 @@ func stepFor(f form) stepKind {
 	return stepOther
 }
 
-func isType(t Tag) bool {
-	return t == TagStructure || t == TagUnion || t == TagEnumeration || t == TagSubroutine
+// isLeafInC reports whether, in C, no function can be inside an entry. In C++
+// and Rust one can be nearly anywhere.
+func isLeafInC(t Tag, attrs attrSet) bool {
+	const array, callSite, gnuCallSite = 0x01, 0x48, 0x4109
+	switch t {
+	case TagStructure, TagUnion, TagEnumeration, TagSubroutine, array, callSite, gnuCallSite:
+		return true
+	default:
+		return t == TagSubprogram && attrs.has(attrDeclaration)
+	}
 }
 
 // MayHaveSkeletons reports whether anything in .debug_abbrev could describe a skeleton unit.

@@ -45,9 +45,10 @@ const (
 	lineConstAddPC     = 8
 	lineFixedAdvancePC = 9
 
-	extendedEndSequence = 1
-	extendedSetAddress  = 2
-	extendedDefineFile  = 3
+	extendedEndSequence   = 1
+	extendedSetAddress    = 2
+	extendedDefineFile    = 3
+	extendedDiscriminator = 4
 )
 
 // A lineMachine runs a line program.
@@ -90,7 +91,7 @@ func (m *lineMachine) run() {
 		m.specials[op].line = int16(h.lineBase) + int16(adjusted%h.lineRange)
 	}
 	for m.c.Len() > 0 {
-		if len(m.rows) > m.current.from {
+		if len(m.rows) > m.current.from && h.firstSpecial > lineNegateStmt {
 			m.c.Skip(uint64(m.runCommon(m.c.Rest())))
 		}
 		m.step(m.c.U8())
@@ -101,32 +102,42 @@ func (m *lineMachine) run() {
 // program. It returns how many bytes it took, and leaves at least one for step.
 func (m *lineMachine) runCommon(code []byte) (pos int) {
 	state, rows, firstSpecial := m.state, m.rows, m.header.firstSpecial
-	for common := true; common && pos+2 < len(code); {
+	for common := true; common && pos+8 < len(code); {
+		// GCC sets a column before most rows and flips is_stmt before many.
+		// Stepping over those without a branch saves a third of the time.
+		pos += 2 * (bit(code[pos] == lineSetColumn) & bit(code[pos+1] < 0x80))
+		pos += bit(code[pos] == lineNegateStmt)
 		op, operand := code[pos], code[pos+1]
 		switch {
 		case op >= firstSpecial || op == lineCopy:
 			state.Address += uint64(m.specials[op].address)
 			state.Line += uint32(m.specials[op].line)
-			kept := len(rows) - 1
-			m.wrapped = m.wrapped || state.Address < rows[kept].Address
-			if state.Address > rows[kept].Address {
-				kept++
+			last := rows[len(rows)-1].Address
+			if state.Address < last {
+				m.wrapped = true
 			}
-			rows, pos = append(rows[:kept], state), pos+1
-		case op == lineSetColumn && operand < 0x80:
-			pos += 2
-		case op == lineNegateStmt:
-			pos++
+			rows, pos = append(rows[:len(rows)-bit(state.Address <= last)], state), pos+1
 		case op == lineAdvanceLine && operand < 0x80:
 			state.Line, pos = state.Line+uint32(int8(operand<<1)>>1), pos+2
+		case op == lineAdvanceLine && code[pos+2] < 0x80:
+			state.Line, pos = state.Line+uint32((int16(operand&0x7f)<<2|int16(code[pos+2])<<9)>>2), pos+3
 		case op == lineSetFile && operand < 0x80:
 			state.File, pos = uint32(operand), pos+2
+		case op == lineExtended && operand == 2 && code[pos+2] == extendedDiscriminator:
+			pos += 4
 		default:
 			common = false
 		}
 	}
 	m.state, m.rows = state, rows
 	return pos
+}
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // step runs any one opcode.

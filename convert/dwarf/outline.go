@@ -81,7 +81,7 @@ func (u *Unit) walk() error {
 		dense       = u.abbrevs.dense
 		steps       = u.abbrevs.steps
 		marks       = u.marks
-		skipTypes   = u.Language.isC()
+		isC         = u.Language.isC()
 		parent      = int32(-1)
 		parents     = make([]int32, 0, 64) // the parent at each open level
 		start, code int
@@ -113,7 +113,7 @@ func (u *Unit) walk() error {
 			}
 		}
 
-		if at := pos + int(a.sibling); skipTypes && a.sibling >= 0 && at+4 <= len(data) {
+		if at := pos + int(a.sibling); isC && a.sibling >= 0 && at+4 <= len(data) {
 			if next := int(u.data.sections.Order.Uint32(data[at:])); next > at {
 				pos = next
 				continue

@@ -221,15 +221,15 @@ func (s *Section) Await(n int) error {
 // those which are merely mapped stop counting as the process's memory.
 func (s *Section) Release(n int) {
 	s.mu.Lock()
-	from := s.released
-	due := s.mapped != nil && n-from >= releaseStep
+	from, step := s.released, min(releaseStep, max(len(s.data)/8, releaseStep/8))
+	due := s.mapped != nil && n-from >= step
 	if due {
 		s.released = n
 	}
 	s.mu.Unlock()
 	if due {
 		// A slower thread may have touched the step before again.
-		s.file.release(s.mapped.offset, max(0, from-releaseStep), n)
+		s.file.release(s.mapped.offset, max(0, from-step), n)
 	}
 }
 

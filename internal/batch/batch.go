@@ -11,14 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"runtime"
 	"strings"
-	"sync"
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
 // A Source fills an answer for spec. It returns the address to print for it.
@@ -33,11 +32,9 @@ type Batch struct {
 	Problem func(error)
 
 	Misses int // lines without an answer
-
-	parts []part
 }
 
-// A part is one core's share of the lines.
+// A part is one core's answers to a block of lines.
 type part struct {
 	out, prefix []byte
 	answer      module.Answer
@@ -51,7 +48,7 @@ const MaxLine = 1 << 20
 // Read answers each line of r. Blank lines, and space around a line, are ignored.
 func (b *Batch) Read(r io.Reader) error {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, MaxLine/4), MaxLine)
+	lines.Buffer(make([]byte, MaxLine), MaxLine)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		n := bytes.LastIndexByte(data, '\n') + 1
 		if atEOF {
@@ -73,36 +70,35 @@ func (b *Batch) Read(r io.Reader) error {
 	return lines.Err()
 }
 
-// Answer answers some lines.
-func (b *Batch) Answer(lines []string) error {
-	const leastShare = 256 // lines that are worth waking a core for
-	cores := min(runtime.GOMAXPROCS(0), len(lines)/leastShare+1)
-	for len(b.parts) < cores {
-		b.parts = append(b.parts, part{})
+// Answer answers some lines. The cores take blocks of them in turn, and each
+// writes its block when the one before is out, so little output is ever held.
+func (b *Batch) Answer(lines []string) (err error) {
+	const block = 256
+	blocks := (len(lines) + block - 1) / block
+	written := make([]chan struct{}, blocks+1) // closed once the blocks before are
+	for i := range written {
+		written[i] = make(chan struct{})
 	}
-	var wg sync.WaitGroup
-	for i := range cores {
-		wg.Go(func() {
-			p := &b.parts[i]
-			p.out, p.problems, p.misses = p.out[:0], nil, 0
-			for _, line := range lines[i*len(lines)/cores : (i+1)*len(lines)/cores] {
-				if line = strings.TrimSpace(line); line != "" {
-					b.answer(p, line)
-				}
+	close(written[0])
+	_ = parallel.For(blocks, func() *part { return &part{} }, func(p *part, i int) error {
+		p.out, p.problems, p.misses = p.out[:0], nil, 0
+		for _, line := range lines[i*block : min((i+1)*block, len(lines))] {
+			if line = strings.TrimSpace(line); line != "" {
+				b.answer(p, line)
 			}
-		})
-	}
-	wg.Wait()
-	for _, p := range b.parts[:cores] {
+		}
+		<-written[i]
+		defer close(written[i+1])
 		b.Misses += p.misses
-		for _, err := range p.problems {
-			b.Problem(err)
+		for _, problem := range p.problems {
+			b.Problem(problem)
 		}
-		if _, err := b.Out.Write(p.out); err != nil {
-			return err
+		if err == nil {
+			_, err = b.Out.Write(p.out)
 		}
-	}
-	return nil
+		return nil // the other cores still wait for their turns
+	})
+	return err
 }
 
 func (b *Batch) answer(p *part, line string) {
