@@ -6,12 +6,14 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -121,6 +123,13 @@ func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
 	return func(yield func(sighting) bool) {
 		const mostSuffixes = 4 // as in f.isra.0.cold
 		name := symbol.Name
+		// Gold keeps one private symbol of those that it folds, and all their entries.
+		if symbol.Binding == object.Local && bytes.HasPrefix(name, []byte("_Z")) {
+			short, _, _ := strings.Cut(names.Short(string(name)), ".")
+			if !yield(sightingOf([]byte(short[strings.LastIndexByte(short, ':')+1:])).at(symbol.Address)) {
+				return
+			}
+		}
 		for range mostSuffixes + 1 {
 			s := sightingOf(name)
 			dot := bytes.LastIndexByte(name, '.')
@@ -163,7 +172,7 @@ func (w *worker) outerName(start uint64, who *identity) (gsym.StringID, error) {
 	d := dispute{record: len(w.result.records)}
 	for _, s := range symbols {
 		if (s.Kind != object.Indirect || len(w.text) == 0) && (best == 0 || resemblance(s.Name, w.text) == best) {
-			d.candidates, d.own = append(d.candidates, s), append(d.own, who.is(s.Name))
+			d.candidates, d.own = append(d.candidates, s), append(d.own, who.mayBe(s.Name))
 		}
 	}
 	if len(d.candidates) > 0 {
@@ -177,7 +186,7 @@ func (t *transformer) settle(units []unitResult, seen []sighting) {
 	sighted := map[sighting]bool{}
 	for _, u := range units {
 		for _, d := range u.disputes {
-			for i := range d.candidates {
+			for i := 0; i < len(d.candidates) && !d.own[i]; i++ {
 				for s := range sightingsOf(&d.candidates[i]) {
 					sighted[s] = false
 				}

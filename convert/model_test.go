@@ -1,0 +1,218 @@
+package convert_test
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/module"
+	"github.com/gsymfs/gsymfs/internal/testbin"
+)
+
+func TestEveryEncodingAndForm(t *testing.T) {
+	d := testbin.NewDir(t)
+	for seed, encoding := range testbin.Encodings() {
+		m := testbin.NewModel(uint64(seed), encoding, 3, 8)
+		c := convertCleanly(t, d, d.Write("app", m.ELF(m.DWARF())))
+		for address := uint64(testbin.ModelBase - 1); address <= m.End(); address++ {
+			if want, got := m.Frames(address), c.frames(address); !slices.Equal(want, got) {
+				t.Fatalf("%+v, at %#x: got %v, want %v", encoding, address, got, want)
+			}
+		}
+	}
+}
+
+// If this fails after a deliberate change, raise convert.Version and add its hash.
+// Otherwise caches would go on serving the old answers.
+func TestOutputChangesOnlyWithVersion(t *testing.T) {
+	hashes := map[int]string{1: "f3ba610ceb1fd598c9785b6b9e77a99f3e85d3b5823b15f18eb921bf94d153f3"}
+	d, sum := testbin.NewDir(t), sha256.New()
+	for seed, encoding := range testbin.Encodings() {
+		m := testbin.NewModel(uint64(seed), encoding, 4, 20)
+		sections := m.DWARF()
+		sections[0].Data = sections[0].Data[:len(sections[0].Data)-1] // so that symbols and a warning take part
+		c, err := tryConvert(t, d, d.Write("app", m.ELF(sections)), convert.Options{Symbols: true})
+		if err == nil {
+			err = module.WriteEntry(sum, c.result)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := fmt.Sprintf("%x", sum.Sum(nil)); got != hashes[convert.Version] {
+		t.Errorf("version %d now gives %s", convert.Version, got)
+	}
+}
+
+func TestSameBytesAtAnyJobs(t *testing.T) {
+	d := testbin.WithSources(t)
+	m := testbin.NewModel(1, testbin.Encodings()[3], 200, 10)
+	d.Write("model", m.ELF(m.DWARF()))
+	// Each copy of the templates is described by every unit, and kept once.
+	d.Run(`for i in $(seq 12); do g++ -g -O2 -w -c app.cc -o $i.o; done; gcc -g -O2 -c lib.c; g++ -Wl,-z,muldefs *.o -o duplicates`)
+	for _, name := range []string{"model", "duplicates"} {
+		want := convertCleanly(t, d, name).bytes
+		for _, jobs := range []int{1, 2, 3, 16, 64} {
+			if c, err := tryConvert(t, d, name, convert.Options{Jobs: jobs}); err != nil || !bytes.Equal(c.bytes, want) {
+				t.Errorf("%s differs with %d jobs; error %v", name, jobs, err)
+			}
+		}
+	}
+}
+
+func TestDamagedUnitCostsOnlyItself(t *testing.T) {
+	d := testbin.NewDir(t)
+	m := testbin.NewModel(7, testbin.Encoding{Version: 4, AddressSize: 8, OffsetSize: 4}, 3, 8)
+	for want, damage := range map[string]func(unit []byte){
+		"DWARF version 9":        func(unit []byte) { unit[4] = 9 },
+		"an address size of 200": func(unit []byte) { unit[10] = 200 },
+		"there is no entry":      func(unit []byte) { copy(unit[11:], "\xff\xff\x7f") },
+		"is ignored":             func(unit []byte) { clear(unit[100:200]) },
+	} {
+		sections := m.DWARF()
+		info := sections[0].Data
+		damage(info[4+binary.LittleEndian.Uint32(info):])
+		c := convertWithWarnings(t, d, d.Write("app", m.ELF(sections)))
+		c.wantWarning(want)
+		for unit, functions := range m.Units {
+			for _, fn := range functions {
+				want := m.Frames(fn.Ranges[0][0])
+				if fn.Discarded || unit == 1 && fn.Symbolless {
+					continue
+				} else if unit == 1 {
+					want = []frame{{Name: want[len(want)-1].Name}}
+				}
+				if got := c.frames(fn.Ranges[0][0]); !slices.Equal(got, want) {
+					t.Errorf("unit %d: got %v, want %v", unit, got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestLimitsAreNamed(t *testing.T) {
+	_, m := testbin.Sample(1)
+	unit := func(entries ...[]byte) []byte {
+		body := slices.Concat([]byte{4, 0, 0, 0, 0, 0, 8, 1}, slices.Concat(entries...))
+		return append(binary.LittleEndian.AppendUint32(nil, uint32(len(body))), body...)
+	}
+	abbrevs := []byte{
+		1, 0x11, 1, 0, 0, // a unit
+		2, 0x2e, 0, 0x11, 0x01, 0x12, 0x0b, 0x31, 0x11, 0, 0, // a function with an origin
+		3, 0x2e, 0, 0x11, 0x01, 0x12, 0x0b, 0x03, 0x08, 0, 0, // one with a name
+		4, 0x34, 0, 0x02, 0x7f, 0, 0, 0, // a variable in a form that does not exist
+	}
+	extent := append(binary.LittleEndian.AppendUint64(nil, testbin.ModelBase), 4)
+	d := testbin.NewDir(t)
+	for want, info := range map[string][]byte{
+		"nested past the limit of 4096":                        unit(bytes.Repeat([]byte{1}, 5000)),
+		"DW_TAG_subprogram at 0xc: its references loop":        unit([]byte{2}, extent, []byte{0xc, 0}),
+		"longer than the limit of 1048576 bytes":               unit([]byte{3}, extent, bytes.Repeat([]byte("x"), 2<<20), []byte{0, 0}),
+		"DW_TAG_variable at 0xc: unknown form DW_FORM_0x7f at": unit([]byte{4, 0}),
+	} {
+		file := m.ELF([]testbin.NamedSection{{Name: ".debug_info", Data: info}, {Name: ".debug_abbrev", Data: abbrevs}})
+		convertWithWarnings(t, d, d.Write("app", file)).wantWarning(want)
+	}
+
+	bomb := binary.BigEndian.AppendUint64([]byte("ZLIB"), 1<<40)
+	_, err := tryConvert(t, d, d.Write("app", m.ELF([]testbin.NamedSection{{Name: ".zdebug_info", Data: bomb}})), convert.Options{})
+	if err == nil || !strings.Contains(err.Error(), "past the limit of 16 GiB") {
+		t.Errorf("a section that claims 1 TiB gave %v", err)
+	}
+}
+
+// wantSound converts anything, and decodes whatever comes of it.
+func wantSound(t *testing.T, file []byte) {
+	t.Helper()
+	data, err := mmap.Fill(func(f *os.File) error { _, err := f.Write(file); return err })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer data.Release()
+	result, err := convert.Convert([]convert.Input{{File: data.File()}}, convert.Options{Symbols: true, Jobs: 1})
+	if err != nil {
+		return
+	}
+	var out bytes.Buffer
+	if _, err := result.Image.WriteTo(&out); err != nil {
+		t.Fatal(err)
+	}
+	r, err := gsym.NewReader(out.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var end uint64
+	for fn, err := range r.Functions() {
+		if err != nil || fn.Start < end || fn.Empty() {
+			t.Fatalf("the output has a function that is damaged or out of order: %+v, %v", fn, err)
+		}
+		end = fn.End
+	}
+}
+
+// fuzzSections damages the chosen debug sections of a model.
+func fuzzSections(f *testing.F, first, second int) {
+	var models []*testbin.Model
+	var sections [][]testbin.NamedSection
+	for i, encoding := range testbin.Encodings() {
+		m := testbin.NewModel(uint64(i), encoding, 2, 2)
+		models, sections = append(models, m), append(sections, m.DWARF())
+		f.Add(uint8(i), sections[i][first].Data, sections[i][second].Data)
+	}
+	f.Fuzz(func(t *testing.T, model uint8, a, b []byte) {
+		i := int(model) % len(models)
+		changed := slices.Clone(sections[i])
+		changed[first].Data, changed[second].Data = a, b
+		wantSound(t, models[i].ELF(changed))
+	})
+}
+
+func FuzzEntries(f *testing.F) { fuzzSections(f, 0, 1) }
+
+func FuzzLinesAndRanges(f *testing.F) { fuzzSections(f, 2, 4) }
+
+// FuzzContainers covers headers, symbols, relocations and compression.
+func FuzzContainers(f *testing.F) {
+	d := testbin.WithSources(f)
+	d.Run(`mkdir seeds
+		for target in x86_64 i386 aarch64 thumbv7m riscv64; do clang --target=$target-none-elf -g -O1 -ffunction-sections -c app.c -o seeds/$target; done
+		clang -g -O1 -gz=zlib -c app.c -o seeds/zlib
+		clang -g -O1 -fPIC -shared -nostdlib -fuse-ld=lld app.c -o seeds/library
+		clang --target=arm64-apple-macos13 -g -O1 -c app.c -o seeds/macho
+		llvm-lipo -create seeds/macho -output seeds/fat
+		clang --target=x86_64-w64-mingw32 -g -O1 -c app.c -o pe.o
+		ld.lld -m i386pep --build-id -e main -Xlink=-force:unresolved pe.o -o pe.exe 2>/dev/null; mv pe.exe seeds`)
+	for name := range strings.FieldsSeq(d.Run("echo seeds/*")) {
+		f.Add(d.Read(name))
+	}
+	f.Fuzz(wantSound)
+}
+
+func BenchmarkConvert(b *testing.B) {
+	d := testbin.NewDir(b)
+	// Ten times the program should cost about ten times the time and memory.
+	for _, units := range []int{100, 1000} {
+		m := testbin.NewModel(1, testbin.Encoding{Version: 5, AddressSize: 8, OffsetSize: 4}, units, 20)
+		f, err := os.Open(d.Write(fmt.Sprint(units), m.ELF(m.DWARF())))
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.Run(fmt.Sprint(units, "-units"), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := convert.Convert([]convert.Input{{File: f}}, convert.Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+		f.Close()
+	}
+}

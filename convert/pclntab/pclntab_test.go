@@ -1,0 +1,52 @@
+package pclntab
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/testbin"
+)
+
+// The answers are compared with DWARF's in package convert.
+
+// FuzzTable writes a patch into a real program's tables, which are too large to fuzz whole.
+func FuzzTable(f *testing.F) {
+	d := testbin.WithSources(f)
+	d.Run("cp app.go.txt main.go; go build -ldflags=-w -o app main.go")
+	file, err := object.Parse(d.Read("app"), "")
+	if err != nil {
+		f.Fatal(err)
+	}
+	sound, err := Find(file, gsym.NewBuilder())
+	if err != nil {
+		f.Fatal(err)
+	}
+	whole, _ := file.Section(".gopclntab").Bytes()
+	for part := range uint8(5) {
+		f.Add(part, uint16(300), uint8(8), []byte{0xff, 1, 2})
+	}
+	f.Fuzz(func(t *testing.T, part uint8, function uint16, offset uint8, patch []byte) {
+		i := int(function) % sound.Len()
+		h, _ := sound.header(i)
+		record := sound.functions[sound.order.Uint32(sound.functions[8*i+4:]):]
+		target := [][]byte{whole, record, sound.values[h.lines:], sound.values[h.calls:], sound.funcData[h.tree%noTree:]}[part%5]
+		target = target[min(int(offset), len(target)):]
+		defer copy(target, slices.Clone(target[:min(len(patch), len(target))]))
+		copy(target, patch)
+
+		table, builder := sound, gsym.NewBuilder()
+		if part%5 == 0 {
+			if table, err = Find(file, builder); err != nil || i >= table.Len() {
+				return
+			}
+		}
+		var fn gsym.Function
+		if table.Function(i, &fn) == nil && !fn.Empty() && fn.Size() < 1<<32 {
+			if _, err := builder.Encode(&fn); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}

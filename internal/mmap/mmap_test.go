@@ -1,0 +1,37 @@
+package mmap
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"testing"
+)
+
+func TestGuardCatchesATruncatedFile(t *testing.T) {
+	f, err := Scratch()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	err = f.Truncate(1 << 20)
+	region, mapErr := File(f)
+	if err = errors.Join(err, mapErr, f.Truncate(0)); err != nil {
+		t.Fatal(err)
+	}
+	defer region.Close()
+	if err := Guard(func() error { t.Log(bytes.IndexByte(region.Bytes(), 1)); return nil }); !errors.Is(err, ErrFault) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSealedCannotChange(t *testing.T) {
+	s, err := Fill(func(f *os.File) error { _, err := f.WriteString("whole"); return err })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Release()
+	_, err = s.File().WriteAt([]byte("x"), 0)
+	if err == nil || s.File().Truncate(0) == nil || string(s.Bytes()) != "whole" {
+		t.Errorf("it now holds %q", s.Bytes())
+	}
+}
