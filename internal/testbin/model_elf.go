@@ -2,6 +2,7 @@ package testbin
 
 import (
 	"debug/elf"
+	"encoding/base64"
 	"math/rand/v2"
 	"slices"
 )
@@ -33,21 +34,34 @@ func (m *Model) DWARF() []NamedSection {
 }
 
 // ELF returns the Model as a debug-only file with the given debug sections.
-func (m *Model) ELF(debug []NamedSection) []byte {
+func (m *Model) ELF(debug []NamedSection) []byte { return m.WithBallast(debug, 0) }
+
+// WithBallast is ELF with an alias of the first function that has a symbol,
+// whose name is random and of the given size.
+func (m *Model) WithBallast(debug []NamedSection, size int) []byte {
 	symbols, strings := &section{Encoding: m.Encoding}, (&section{}).text("")
 	symbols.bytes(make([]byte, 8+2*m.AddressSize)...)
-	for _, fn := range slices.Concat(m.Units...) {
-		if fn.Discarded || fn.Symbolless {
-			continue
-		}
+	add := func(name string, binding elf.SymBind, r [2]uint64) {
 		const textSection = 1
-		r, info := fn.Ranges[0], elf.ST_INFO(elf.STB_GLOBAL, elf.STT_FUNC)
+		info := elf.ST_INFO(binding, elf.STT_FUNC)
 		if symbols.uint(4, strings.len()); m.AddressSize == 8 {
 			symbols.bytes(info, 0).uint(2, textSection).address(r[0]).address(r[1] - r[0])
 		} else {
 			symbols.address(r[0]).address(r[1]-r[0]).bytes(info, 0).uint(2, textSection)
 		}
-		strings.text(symbolName(fn.Callee))
+		strings.text(name)
+	}
+	for _, fn := range slices.Concat(m.Units...) {
+		if fn.Discarded || fn.Symbolless {
+			continue
+		}
+		add(symbolName(fn.Callee), elf.STB_GLOBAL, fn.Ranges[0])
+		if size > 0 {
+			noise := make([]byte, size*3/4)
+			_, _ = rand.NewChaCha8([32]byte{byte(m.End()), byte(m.End() >> 8)}).Read(noise) // it never fails
+			add(base64.StdEncoding.EncodeToString(noise), elf.STB_WEAK, fn.Ranges[0])
+			size = 0
+		}
 	}
 	const symtab, strtab = 2, 3
 	sections := append([]NamedSection{{}, {Name: ".text"}, symtab: {".symtab", symbols.data}, strtab: {".strtab", nil}}, debug...)

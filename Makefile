@@ -1,0 +1,52 @@
+# Each target installs what it lacks, and says so first.
+
+# Tools of the tests and packages, installed into bin/tools.
+golangci-lint := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+nfpm          := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+pprof         := github.com/google/pprof@v0.0.0-20261118010117-084b33a85f63
+versitygw     := github.com/versity/versitygw/cmd/versitygw@v1.8.0
+
+FUZZTIME ?= 5m
+
+.PHONY: build demo test lint bench soak fuzz package clean test-tools
+
+build:
+	CGO_ENABLED=0 go build -o bin/gsymfs ./cmd/gsymfs
+
+demo: build
+	@scripts/need demo
+	@scripts/demo bin/gsymfs
+
+test: test-tools
+	go test -timeout 30m ./...
+	go test -race ./gsym ./internal/module
+	go test -race ./convert -run 'SameBytes|EveryEncoding'
+	go test -race ./integration -run Soak
+
+lint: bin/tools/golangci-lint
+	go vet ./...
+	bin/tools/golangci-lint run
+
+# Rewrites docs/speed.svg. Run it with nothing else running.
+bench: build test-tools
+	scripts/corpus bin/corpus
+	go test ./integration -v -timeout 60m -run '^$$' -bench Targets -benchtime 1x -corpus "$(CURDIR)/bin/corpus"
+
+soak: test-tools
+	go test ./integration -v -timeout 60m -run '^$$' -bench 'Soak|Scale' -benchtime 1x
+
+fuzz: test-tools
+	@scripts/fuzz $(FUZZTIME)
+
+package: bin/tools/nfpm
+	PATH="$(CURDIR)/bin/tools:$$PATH" scripts/package dist amd64 arm64
+
+test-tools: bin/tools/pprof bin/tools/versitygw bin/tools/nfpm
+	@scripts/need test
+
+bin/tools/%:
+	@echo "Installing $($*) into bin/tools"
+	GOBIN="$(CURDIR)/bin/tools" go install $($*)
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,24 @@
+#include <pthread.h>
+#include <stdlib.h>
+
+int counter;
+
+static inline __attribute__((always_inline)) int peek(int *p) {
+  return ++*p;
+}
+
+__attribute__((noinline)) void *touch(void *p) {
+  return (void *)(long)peek(p);
+}
+
+int main(int argc, char **argv) {
+  if (argc > 1) {
+    pthread_t other;
+    pthread_create(&other, 0, touch, &counter);
+    touch(&counter);
+    return pthread_join(other, 0);
+  }
+  int *freed = calloc(1, sizeof *freed);
+  free(freed);
+  return touch(freed) != 0;
+}
