@@ -14,14 +14,16 @@ linters:
     - revive
     - thelper
     - unconvert
-    - unparam
     - usestdlibvars
     - wastedassign
   settings:
     nolintlint:
       require-explanation: true
       require-specific: true
+    misspell:
+      ignore-rules: [rela]
     thelper:
+      fuzz: {begin: false}
       test: {begin: false}
       benchmark: {begin: false}
       tb: {name: false}

@@ -102,6 +102,10 @@ func (p place) view(read func(*badger.Txn) error) error {
 	if err != nil {
 		// Only a writer can replay the log that a killed one left.
 		unlock()
+		if unlock, err = p.lock(context.Background(), exclusive); err != nil {
+			return err
+		}
+		defer unlock()
 		return p.update(0, func(db *badger.DB) error { return db.View(read) })
 	}
 	defer unlock()
@@ -109,13 +113,8 @@ func (p place) view(read func(*badger.Txn) error) error {
 }
 
 // update runs change on the store, with room for size more bytes. A store that
-// does not open is started afresh.
+// does not open is started afresh. The caller holds the lock.
 func (p place) update(size int64, change func(*badger.DB) error) error {
-	unlock, err := p.lock(context.Background(), exclusive)
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	if err := p.checkRoom(size); err != nil {
 		return err
 	}

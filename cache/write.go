@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func (b *batch) size() (size int) {
 	return size
 }
 
-// A packed entry is compressed, which is done before taking the lock.
+// A packed entry is compressed.
 type packed struct {
 	record
 	pieces [][]byte
@@ -74,6 +75,12 @@ func pack(e Entry, f *os.File) (p packed, err error) {
 }
 
 func runBatch(b batch, files []*os.File) (removed []Entry, err error) {
+	// Locking first makes a reader who comes now wait for these entries, not convert again.
+	unlock, err := b.Place.lock(context.Background(), exclusive)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	budget := b.Place.Capacity - overhead
 	var entries []packed
 	var size int64

@@ -108,6 +108,10 @@ func (w *worker) function(i int) {
 	}
 	who, live := w.identify(i), w.parts[:0]
 	for _, part := range w.parts {
+		// GNU as describes a Thumb function by its symbol, whose lowest bit is a mark.
+		if part.Start&1 != 0 && w.files.binary.Arch == "arm" {
+			part = span.Range{Start: part.Start - 1, End: part.End &^ 1}
+		}
 		if w.isLive(part, &who) {
 			live = append(live, part)
 		}

@@ -12,7 +12,8 @@ import (
 // start, then the last at each address unless it repeats the one before.
 func (e *encoder) selectRows(fn *Function) {
 	from := max(0, sort.Search(len(fn.Rows), func(i int) bool { return fn.Rows[i].Address > fn.Start })-1)
-	rows := append(e.rows[:0], Row{fn.Start, e.unknown, 0})
+	rows := e.rows[:0]
+	rows = append(rows, Row{fn.Start, e.unknown, 0})
 	for _, row := range fn.Rows[from:] {
 		if row.Address >= fn.End {
 			break

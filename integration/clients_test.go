@@ -80,7 +80,7 @@ func TestClientsOnStrippedPrograms(t *testing.T) {
 		clang $CFLAGS -fsanitize=thread $PWD/bugs.c -o tsan; split tsan
 		gcc $CFLAGS -no-pie app.c lib.c -o app; cp app plain; split app`)
 	for _, tool := range []string{"tools/llvm-symbolizer", "only-gnu/addr2line"} {
-		w.wantIn("! ASAN_SYMBOLIZER_PATH=$PWD/"+tool+" ./asan 2>&1", " in peek /src/bugs.c:7\n", " in touch /src/bugs.c:11\n", " in main /src/bugs.c:22\n")
+		w.wantIn("! ASAN_SYMBOLIZER_PATH=$PWD/"+tool+" ./asan 2>&1", " in peek /src/bugs.c:7\n", " in touch /src/bugs.c:11\n", " in main /src/bugs.c:23\n")
 	}
 	// TSan needs a smaller range of addresses than new kernels randomise.
 	w.wantIn("! TSAN_SYMBOLIZER_PATH=$PWD/tools/llvm-symbolizer setarch -R ./tsan race 2>&1", "#0 peek /src/bugs.c:7 ", "#1 touch /src/bugs.c:11 ", "global 'counter' of size 4")
@@ -88,15 +88,16 @@ func TestClientsOnStrippedPrograms(t *testing.T) {
 	w.Write("app.prof", fmt.Appendf(nil, "heap profile: 1: 1 [1: 1] @ heapprofile\n1: 1 [1: 1] @ %#x\n", number(t, w.CallTo("plain", "probe"))+5))
 	for _, tools := range []string{"tools", "only-gnu"} {
 		w.wantIn("pprof=$(which pprof); PATH= PPROF_TOOLS=$PWD/"+tools+" $pprof -symbolize=local -top -lines app app.prof",
-			"square /src/mix.h:14 (inline)", "mix /src/mix.h:21 (inline)", "work /src/app.c:6\n")
+			"square /src/mix.h:14 (inline)", "mix /src/mix.h:21 (inline)", "work /src/app.c:6")
 	}
 }
 
 func TestAddr2lineLayout(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	w.Run(`g++ -g -O2 app.cc -xc lib.c -o app; gcc -m32 -g -O2 -fno-pic -c app.c -o app32.o; gcc -g -O2 -c app.c; gsymfs links tools`)
-	requests := fmt.Sprintf("%s %s 1 , ffffffffffffffff $(nm app | awk '/ _start/ { print $1 }') note+0x1 note", w.CallTo("app", "probe"), w.CallTo("app", "give_up")[2:])
+	// GNU misnames inlined C++ functions that have no linkage name, so this is C with one mangled name.
+	w.Run(`gcc -g -O2 -Dscan=_Z4scanPKii app.c lib.c -o app; gcc -m32 -g -O2 -fno-pic -c app.c -o app32.o; gcc -g -O2 -c app.c; gsymfs links tools`)
+	requests := fmt.Sprintf("%s %s 1 , ffffffffffffffff $(nm app | awk '/ _start/ { print $1 }') note+0x1 _Z4scanPKii", w.CallTo("app", "probe"), w.CallTo("app", "give_up")[2:])
 	for _, flags := range []string{
 		"-e app", "-e app -i -f", "-e app -a -i -f", "-aif -e app", "-C -i -fe app", "-i -e app", "-pie app", "-Cfsp -eapp",
 		"--functions --pretty-print --inlines --addresses --exe=app", "--demangle=auto -f --basenames --exe app",

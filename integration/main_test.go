@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -79,7 +81,7 @@ const appFrames = "square\t/src/mix.h:14\nmix\t/src/mix.h:21\nwork\t/src/app.c:6
 func (w *world) want(script, want string) {
 	w.t.Helper()
 	if got := w.Run(script); got != want {
-		w.t.Errorf("%s\nprinted:\n%s\nwant:\n%s", script, got, want)
+		w.t.Errorf("%s\nprinted (-) what it should not (+):\n%s", script, cmp.Diff(got, want))
 	}
 }
 

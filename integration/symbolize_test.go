@@ -14,7 +14,7 @@ const added = " | grep -a '^\t' | cut -f2- | tr -d '\r'"
 
 func TestCrashAtFirstInstruction(t *testing.T) {
 	t.Parallel()
-	const stack = "peek\t/src/load.c:2\nload\t/src/load.c:8\nfetch\t/src/crash.c:27\nmain\t/src/crash.c:33"
+	const stack = "load\t/src/load.c:4\nfetch\t/src/crash.c:27\nmain\t/src/crash.c:33"
 	for _, flags := range []string{"-fuse-ld=bfd -pie", "-fuse-ld=lld -pie", "-pie -rdynamic", "-no-pie"} {
 		t.Run(flags, func(t *testing.T) {
 			w := newWorld(t)

@@ -180,10 +180,10 @@ func (r *report) profiles() {
 	r.Env = append(r.Env, "HOME="+r.Path, "GOCACHE="+r.Run("go env GOCACHE"))
 	r.Run(`gsymfs links gsymfs; mkdir gnu llvm; ln -s $(which addr2line) gnu; ln -s $(which llvm-addr2line) llvm/addr2line
 		go list -export -deps -f '{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}' go/types >imports
-		perf record -N -q -e cpu-clock:u -F 4000 src/go-compile -p go/types -std -importcfg imports -o types.o \
+		perf record -N -q -e cpu-clock:u -F 4000 -o perf.data src/go-compile -p go/types -std -importcfg imports -o types.o \
 			$(go list -f '{{range .GoFiles}}{{$.Dir}}/{{.}} {{end}}' go/types)`)
 	side := func(tool string) func() float64 {
-		return r.command("", "PERF_EXEC_PATH=$PWD/"+tool+" perf script -F ip,srcline 2>/dev/null")
+		return r.command("", "PERF_EXEC_PATH=$PWD/"+tool+" perf script -i perf.data -F ip,srcline 2>/dev/null")
 	}
 	times := inTurns(side("gsymfs"), side("gnu"), side("llvm"))
 	r.faster("`perf script -F ip,srcline`", "GNU addr2line", times[:2], 8)

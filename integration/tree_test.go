@@ -132,6 +132,7 @@ func TestSizeRule(t *testing.T) {
 	for name, copying := range tools {
 		w.Run(fmt.Sprintf("ls -l mnt/%s; %s; gsymfs convert src/%[1]s/app -o - | cmp - out/%[1]s/app.gsym; chmod -R u+w out", name, copying))
 	}
+	w.want("gsymfs lookup mnt/many/4.gsym 401000", w.Run("gsymfs lookup src/many/4 401000"))
 	w.want("stat -c %s mnt/many/5.gsym", w.Run("gsymfs convert src/many/5 -o - | wc -c"))
 
 	// sendfile trusts the size that the kernel has, without asking for it.

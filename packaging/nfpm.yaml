@@ -15,6 +15,6 @@ contents:
   - {src: ../bin/gsymfs, dst: /usr/sbin/mount.fuse.gsymfs, type: symlink}
   - {src: ../../bin/gsymfs, dst: /usr/libexec/gsymfs/addr2line, type: symlink}
   - {src: ../../bin/gsymfs, dst: /usr/libexec/gsymfs/llvm-symbolizer, type: symlink}
-  - {src: "${TREE}/share/", dst: /usr/share/, expand: true}
+  - {src: "${TREE}/share", dst: /usr/share, type: tree, expand: true}
   - {src: packaging/gsymfs.service, dst: /usr/lib/systemd/system/gsymfs.service}
   - {src: packaging/gsymfs.default, dst: /etc/default/gsymfs, type: config|noreplace}

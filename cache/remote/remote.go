@@ -204,7 +204,7 @@ func explain(err error) error {
 		return errors.New("the bucket does not exist")
 	case minio.AccessDenied:
 		return errors.New("the credentials are refused: they may be read-only")
-	case minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch, "ExpiredToken", "InvalidToken":
+	case minio.InvalidAccessKeyID, minio.SignatureDoesNotMatch, "ExpiredToken", "InvalidToken", "XAdminUserNotFound": // the last is Versity's
 		return fmt.Errorf("the credentials are refused (%s)", response.Code)
 	default:
 		return fmt.Errorf("the server answered %d %.60q", response.StatusCode, response.Code)

@@ -57,7 +57,7 @@ func mount(c *cli.Context) error {
 	config.Access = access.Policy{Mount: point, Public: c.Bool("allow-other"), Roots: config.Roots}
 	config.OnFailure = func(t resolve.Target, err error) { log.Warn("cannot convert", "path", t.Path, "error", err) }
 	r := resolve.New(config)
-	defer r.Close() //nolint:errcheck // a cache's failure is logged, and fails no answer
+	defer r.Close() // a cache's failure is logged, and fails no answer
 
 	if address := c.String("metrics"); address != "" {
 		server, err := metrics.Serve(address, &r.Stats)

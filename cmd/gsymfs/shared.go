@@ -152,7 +152,7 @@ func withResolver(c *cli.Context, run func(*resolve.Resolver) error, folders ...
 		return err
 	}
 	r := resolve.New(config)
-	defer r.Close() //nolint:errcheck // a cache's failure is logged, and fails no answer
+	defer r.Close() // a cache's failure is logged, and fails no answer
 	return run(r)
 }
 

@@ -92,8 +92,8 @@ func Find(binary *os.File, options Options) (*Found, error) {
 		return nil, err
 	}
 	defer file.Close()
+	options.Arch = file.Arch
 	f := finder{options, &Found{Description: file.Description, Inputs: []convert.Input{{File: binary}}}}
-	f.Options.Arch = file.Arch
 	if err := mmap.Guard(func() error { f.find(&candidate{file, binary}); return nil }); err != nil {
 		f.Close()
 		return nil, err
@@ -180,7 +180,7 @@ var errPass = errors.New("pass")
 func (s *search) accept(what string, handle *os.File, err error, check func(*candidate) error) *candidate {
 	if err == nil {
 		c := &candidate{handle: handle}
-		if c.File, err = object.Open(handle, s.Options.Arch); err != nil {
+		if c.File, err = object.Open(handle, s.Arch); err != nil {
 			_ = handle.Close() // read-only
 		} else if err = mmap.Guard(func() error { return check(c) }); err != nil {
 			c.reject()

@@ -145,9 +145,15 @@ func Open(f *os.File, arch string) (*File, error) {
 }
 
 // Parse is [Open] for an uncompressed file that is already in memory.
-func Parse(data []byte, arch string) (*File, error) {
-	f := &File{data: data, sections: map[string][]part{}, loaded: map[string]*Section{}}
-	var err error
+func Parse(data []byte, arch string) (f *File, err error) {
+	// The standard library's parsers say that they may panic on bad input, and a
+	// mount reads headers in its own process.
+	defer func() {
+		if p := recover(); p != nil {
+			f, err = nil, fmt.Errorf("its headers are damaged, or it changed while they were read: %v", p)
+		}
+	}()
+	f = &File{data: data, sections: map[string][]part{}, loaded: map[string]*Section{}}
 	switch {
 	case bytes.HasPrefix(data, []byte(elfMagic)):
 		err = f.readELF()

@@ -60,14 +60,14 @@ const archiveMagic = "!<arch>\n"
 // notBinary names what data is instead, where people are likely to try it.
 func notBinary(data []byte) error {
 	for magic, what := range map[string]string{
-		"Microsoft C/C++ ": "a PDB file, and only DWARF is read",
-		archiveMagic:       "an archive; extract its object files first",
-		"!<thin>\n":        "a thin archive; use its object files instead",
-		"\x00asm":          "a WebAssembly module",
-		"BC\xc0\xde":       "LLVM bitcode, which has no machine code yet",
-		"#!":               "a script",
-		"MYSG":             "a GSYM file already",
-		"GSYM":             "a GSYM file already",
+		"Microsoft C/C++": "a PDB file, and only DWARF is read",
+		archiveMagic:      "an archive; extract its object files first",
+		"!<thin>\n":       "a thin archive; use its object files instead",
+		"\x00asm":         "a WebAssembly module",
+		"BC\xc0\xde":      "LLVM bitcode, which has no machine code yet",
+		"#!":              "a script",
+		"MYSG":            "a GSYM file already",
+		"GSYM":            "a GSYM file already",
 	} {
 		if bytes.HasPrefix(data, []byte(magic)) {
 			return fmt.Errorf("%w that can be converted: it is %s", ErrNotBinary, what)

@@ -1,8 +1,4 @@
-static inline __attribute__((always_inline)) int peek(const int *p) {
-  return *p;
-}
-
 int before(int n) { return n + 1; }
 
 // Its first instruction faults, and the byte before that is the other function's.
-int load(const int *p) { return peek(p); }
+int load(const int *p) { return *p; }

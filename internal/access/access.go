@@ -116,8 +116,18 @@ func (p *Policy) ReadDir(path string) ([]string, error) {
 	return dir.Readdirnames(0)
 }
 
-// open checks what path leads to before opening it, and then opens that very file.
+// open checks what path leads to before opening it, and then opens that very
+// file. On ESTALE it starts again, as the kernel would for a plain open: NFS
+// answers so, and so does a gsymfs mount at a file's first use.
 func (p *Policy) open(path string, check func(Info) error) (*os.File, Info, error) {
+	f, info, err := p.openOnce(path, check)
+	if errors.Is(err, unix.ESTALE) {
+		return p.openOnce(path, check)
+	}
+	return f, info, err
+}
+
+func (p *Policy) openOnce(path string, check func(Info) error) (*os.File, Info, error) {
 	handle, info, err := p.reach(path)
 	if err != nil {
 		return nil, Info{}, err

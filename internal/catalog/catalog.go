@@ -8,11 +8,15 @@ import (
 	"cmp"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
@@ -68,7 +72,7 @@ func (c *Catalog) entriesFor(dir, name string) []Entry {
 	}
 	arches, given := []string{""}, resolve.IsGSYM(f)
 	if !given {
-		arches = object.Sniff(f)
+		arches = sniff(f, info.Identity)
 	} else if base := strings.TrimSuffix(name, ".gsym"); strings.Trim(base, ".") != "" {
 		name = base
 	}
@@ -83,6 +87,20 @@ func (c *Catalog) entriesFor(dir, name string) []Entry {
 		entries = append(entries, e, file)
 	}
 	return entries
+}
+
+// sniffed spares looking into a file again at each lookup, which for a
+// compressed kernel module takes tens of milliseconds.
+var sniffed, _ = lru.New[access.Identity, []string](1 << 13) // fails only for a size below 1
+
+func sniff(f *os.File, identity access.Identity) []string {
+	arches, known := sniffed.Get(identity)
+	if settled := identity.SettledAt(time.Now()); !known {
+		if arches = object.Sniff(f); settled && arches != nil {
+			sniffed.Add(identity, arches)
+		}
+	}
+	return arches
 }
 
 // winners sorts entries by name, and keeps one of each.

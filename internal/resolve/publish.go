@@ -11,7 +11,7 @@ import (
 
 // uploads are the transfers that no answer waits for.
 type uploads struct {
-	slots chan struct{}
+	slots, places chan struct{} // bound those that run, and those that wait in memory
 
 	mu      sync.Mutex
 	closed  bool
@@ -21,15 +21,18 @@ type uploads struct {
 
 // start runs upload in the background, or returns false once wait was called.
 func (u *uploads) start(upload func() error) bool {
+	u.places <- struct{}{}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.closed {
+		<-u.places
 		return false
 	}
 	u.running.Go(func() {
 		u.slots <- struct{}{}
 		err := upload()
 		<-u.slots
+		<-u.places
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		u.err = cmp.Or(u.err, err)

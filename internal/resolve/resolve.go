@@ -84,7 +84,7 @@ func New(config Config) *Resolver {
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.digests, _ = lru.New[access.Identity, digest](1 << 15) // fails only for a size below 1
 	r.misses, _ = lru.New[object.ID, time.Time](1 << 15)
-	r.uploads.slots = make(chan struct{}, 4)
+	r.uploads.slots, r.uploads.places = make(chan struct{}, 4), make(chan struct{}, 64)
 	r.cores, r.memory = semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)))), sync.OnceValue(newBudget)
 	go r.releaseIdle()
 	return r

@@ -2,6 +2,7 @@ package standin
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"
@@ -73,7 +74,11 @@ func (t *symbolizer) appendJSON(out []byte, r *reply) []byte {
 	if out = append(out, '{'); r.known {
 		out = fmt.Appendf(out, `"Address":"%#x",`, r.address)
 	}
-	moduleName := `"ModuleName":"` + names.JSON(r.module) + `"`
+	name := r.module
+	if id, byID := strings.CutPrefix(name, idPrefix); byID {
+		name = strings.ToUpper(id)
+	}
+	moduleName := `"ModuleName":"` + names.JSON(name) + `"`
 	switch {
 	case r.err != nil:
 		return fmt.Appendf(out, `"Error":{"Message":"%s"},%s}`, names.JSON(r.err.Error()), moduleName)

@@ -24,7 +24,7 @@ type Function struct {
 func (d *Dir) Functions(binary string) (functions []Function) {
 	d.tb.Helper()
 	for line := range strings.Lines(d.Run("llvm-nm --defined-only -Sn " + binary)) {
-		if f := strings.SplitN(strings.TrimSpace(line), " ", 4); len(f) == 4 && strings.Contains("tTW", f[2]) {
+		if f := strings.SplitN(strings.TrimSpace(line), " ", 4); len(f) == 4 && strings.ContainsAny(f[2], "tTW") {
 			start, _ := strconv.ParseUint(f[0], 16, 64)
 			if size, _ := strconv.ParseUint(f[1], 16, 64); size > 0 {
 				functions = append(functions, Function{f[3], start, size})

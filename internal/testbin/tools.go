@@ -140,7 +140,7 @@ func (d *Dir) Run(script string) string {
 	d.tb.Helper()
 	stdout, stderr, status := d.Try(script)
 	if status != 0 {
-		d.tb.Fatalf("%s\nexited with %d (\"make test\" installs the tools):\n%s%s", script, status, stdout, stderr)
+		d.tb.Fatalf("%s\nexited with %d (\"make test\" installs the tools):\n%.2000s%.2000s", script, status, stdout, stderr)
 	}
 	return strings.TrimSuffix(stdout, "\n")
 }
