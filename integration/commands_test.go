@@ -18,7 +18,7 @@ func TestLookupCommand(t *testing.T) {
 	for _, script := range []string{
 		"gsymfs lookup src/app $a", "gsymfs --cache other lookup src/app ${a^^}", "gsymfs lookup src/app --offset $a",
 		"gsymfs convert -o app.gsym src/app; gsymfs lookup -- app.gsym $a", "echo -n $a | gsymfs lookup src/app",
-		`printf '\xef\xbb\xbf\r\n  %016X \r\n\n' $a | gsymfs lookup src/app`, "env -i " + gsymfs + " lookup src/app $a",
+		`printf '\xef\xbb\xbf\r\n  %016X \r\n\n' $a | gsymfs lookup src/app`, `printf '\r%s\r' $a | gsymfs lookup src/app`, "env -i " + gsymfs + " lookup src/app $a",
 	} {
 		w.want(script, frames)
 	}

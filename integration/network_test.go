@@ -51,11 +51,11 @@ func (w *world) startS3() (server *process, address string) {
 	return server, address
 }
 
-// A proxy stands before a server, counts requests, and can misbehave.
+// A proxy stands before a server, counts downloads, and can misbehave.
 type proxy struct {
 	*httptest.Server
-	requests atomic.Int64
-	mode     atomic.Value
+	gets atomic.Int64
+	mode atomic.Value
 }
 
 func newProxy(t *testing.T, address string) *proxy {
@@ -74,7 +74,10 @@ func newProxy(t *testing.T, address string) *proxy {
 		return err
 	}
 	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch p.requests.Add(1); {
+		if r.Method == http.MethodGet {
+			p.gets.Add(1)
+		}
+		switch {
 		case p.mode.Load() == "slow":
 			<-r.Context().Done()
 		case p.mode.Load() == "read-only" && r.Method == http.MethodPut:
@@ -125,16 +128,21 @@ func TestRemoteCacheFaults(t *testing.T) {
 
 	for mode, warning := range map[string]string{"wrong": "wrong bytes", "slow": "too slow"} {
 		p.mode.Store(mode)
-		p.requests.Store(0)
+		p.gets.Store(0)
 		m := w.mount("--cache", mode)
 		w.want("cat mnt/app?/lookup/"+a, strings.Join([]string{appFrames, appFrames, appFrames}, "\n"))
 		m.wantStat("conversions", 3)
 		m.stop(syscall.SIGTERM)
 		w.want("grep -c . "+m.log+"; grep -o '"+warning+"' "+m.log, "1\n"+warning)
-		if n := p.requests.Load(); mode == "slow" && n != 1 {
-			t.Errorf("a slow server was waited for %d times", n)
+		if n := p.gets.Load(); n != 1 {
+			t.Errorf("a %s server was waited for %d times", mode, n)
 		}
 	}
+
+	// A damaged object is replaced by whoever meets it.
+	p.mode.Store("")
+	w.Run("for object in s3/symbols/team/v1/entries/*; do printf x | dd of=$object seek=40 bs=1 conv=notrunc; done")
+	w.Run("for name in src/*; do gsymfs lookup --cache mender $name work+0; done")
 
 	p.mode.Store("read-only")
 	w.wantIn("gsymfs warm src --cache third", "4 fetched, 0 failed")
@@ -180,7 +188,7 @@ func TestDebuginfod(t *testing.T) {
 	lookup := func(flags string) string { return "gsymfs lookup src/app " + a + " " + flags + " | cut -f2-" }
 	wantRequests := func(n int64) {
 		t.Helper()
-		if got := p.requests.Swap(0); got != n {
+		if got := p.gets.Swap(0); got != n {
 			t.Errorf("%d requests, want %d", got, n)
 		}
 	}

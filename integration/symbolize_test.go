@@ -92,7 +92,7 @@ func TestLogForms(t *testing.T) {
 		"./absent(+0x1) [0x1]": "absent is not found in",
 	} {
 		for form, log := range map[string]string{
-			"plain": line + "\n", "unfinished": line, "CRLF": line + "\r\n",
+			"plain": line + "\n", "unfinished": line, "CRLF": line + "\r\n", "CR": "50%\r" + strings.ReplaceAll(line, "\n", "\r") + "\r",
 			"dmesg": prefixed("[  12.345678] ", line) + "\n", "syslog": prefixed("Dec 31 10:00:00 host app[7]: ", line) + "\n",
 			"colour": prefixed("\x1b[1;31m", strings.ReplaceAll(line, "+", "\x1b[0m+")) + "\x1b[0m\n",
 			"long":   prefixed("\xff\x00"+strings.Repeat("words ", 20_000), line) + strings.Repeat(" x", 50_000) + "\n",

@@ -41,11 +41,11 @@ type Bucket struct {
 	client       *minio.Client
 	name, prefix string
 	log          *slog.Logger
-	// Uploads have a guard of their own, so that read-only credentials still read.
-	reads, writes outage.Guard
+	// Read-only credentials must not stop reads, nor one damaged object uploads.
+	reads, writes, contents outage.Guard
 
-	damaged             sync.Map // names of objects that Put should replace
-	warnDenied, warnBad sync.Once
+	damaged    sync.Map // names of objects that Put should replace
+	warnDenied sync.Once
 }
 
 // Open prepares to use s3://BUCKET/PREFIX, and sends nothing yet. The server and
@@ -77,6 +77,7 @@ func Open(location string, log *slog.Logger) (*Bucket, error) {
 	b := &Bucket{client: client, name: u.Host, prefix: strings.Trim(u.Path, "/"), log: log}
 	b.reads = outage.Guard{Server: b.String(), Patience: 4 * time.Second, Log: log}
 	b.writes = outage.Guard{Server: b.String() + " (uploads)", Patience: 8 * time.Second, Log: log}
+	b.contents = outage.Guard{Server: b.String(), Patience: time.Hour, Log: log} // reads watches the time
 	return b, nil
 }
 
@@ -92,6 +93,17 @@ func newSum(name string) hash.Hash {
 // Get returns an object's content, which the caller releases. It returns nil if
 // there is none, or if the server fails, which it logs.
 func (b *Bucket) Get(ctx context.Context, name string) (data *mmap.Sealed) {
+	_ = b.contents.Do(ctx, func(ctx context.Context, _ *outage.Progress) (damage error) {
+		if data, damage = b.get(ctx, name); damage != nil {
+			b.damaged.Store(name, true)
+			return fmt.Errorf("it sent wrong bytes for %s: %w", name, damage)
+		}
+		return nil
+	})
+	return data
+}
+
+func (b *Bucket) get(ctx context.Context, name string) (data *mmap.Sealed, damage error) {
 	_ = b.reads.Do(ctx, func(ctx context.Context, progress *outage.Progress) error {
 		body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
 		switch minio.ToErrorResponse(err).Code {
@@ -109,15 +121,12 @@ func (b *Bucket) Get(ctx context.Context, name string) (data *mmap.Sealed) {
 		defer body.Close()
 		transfer := &errorReader{Reader: io.TeeReader(body, progress)}
 		data, err = mmap.Fill(func(f *os.File) error { return unpack(f, transfer, name) })
-		if err != nil && transfer.err == nil { // one bad object is no outage
-			b.damaged.Store(name, true)
-			b.warnBad.Do(func() {
-				b.log.Warn("the remote cache sent wrong bytes", "server", b.String(), "object", name, "error", err)
-			})
+		if transfer.err == nil {
+			damage = err
 		}
 		return transfer.err
 	})
-	return data
+	return data, damage
 }
 
 // An errorReader tells a failure of the network from one of the content.

@@ -14,30 +14,30 @@ import (
 // Sniff judges from its headers whether f is a binary with code. It returns
 // what to pass to [Open] for each binary in it: the architectures of a fat
 // Mach-O file, and one empty string for any other. A damaged binary counts, so
-// that opening it can say what is wrong.
-func Sniff(f *os.File) (arches []string) {
+// that opening it can say what is wrong. An error means that f could not be read.
+func Sniff(f *os.File) (arches []string, err error) {
 	var head [4]byte
-	if _, err := f.ReadAt(head[:], 0); err != nil {
-		return nil
+	if _, err := f.ReadAt(head[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
 	}
 	if unpack := unpackerFor(head[:]); unpack != nil {
 		if r, err := unpack(io.NewSectionReader(f, 0, MaxSectionSize)); err == nil {
 			defer r.Close()
 			if _, err := readModuleHeader(r); err == nil {
-				return []string{""}
+				return []string{""}, nil
 			}
 		}
-		return nil
+		return nil, nil
 	}
 	if string(head[:]) != elfMagic && !isMachO(head[:]) && string(head[:3]) != fatMagic && string(head[:2]) != "MZ" {
-		return nil
+		return nil, nil
 	}
 	region, err := mmap.File(f)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer region.Close()
-	_ = mmap.Guard(func() error { // a file that shrinks now is listed next time
+	err = mmap.Guard(func() error {
 		data := region.Bytes()
 		if isFat(data) {
 			for _, s := range fatSlices(data) {
@@ -52,7 +52,7 @@ func Sniff(f *os.File) (arches []string) {
 		}
 		return nil
 	})
-	return arches
+	return arches, err
 }
 
 const archiveMagic = "!<arch>\n"

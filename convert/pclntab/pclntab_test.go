@@ -11,18 +11,47 @@ import (
 
 // The answers are compared with DWARF's in package convert.
 
-// FuzzTable writes a patch into a real program's tables, which are too large to fuzz whole.
-func FuzzTable(f *testing.F) {
-	d := testbin.WithSources(f)
+func sample(tb testing.TB) (*object.File, *Table) {
+	tb.Helper()
+	d := testbin.WithSources(tb)
 	d.Run("cp app.go.txt main.go; go build -ldflags=-w -o app main.go")
 	file, err := object.Parse(d.Read("app"), "")
 	if err != nil {
-		f.Fatal(err)
+		tb.Fatal(err)
 	}
-	sound, err := Find(file, gsym.NewBuilder())
+	table, err := Find(file, gsym.NewBuilder())
 	if err != nil {
-		f.Fatal(err)
+		tb.Fatal(err)
 	}
+	return file, table
+}
+
+// In Go 1.24's runtime, the function whose name is at offset 0 is also inlined.
+func TestInlinedNameAtOffsetZero(t *testing.T) {
+	file, table := sample(t)
+	var fn gsym.Function
+	i := -1
+	for len(fn.Inlines) == 0 {
+		i++
+		if err := table.Function(i, &fn); err != nil {
+			t.Fatal(err)
+		}
+	}
+	h, _ := table.header(i)
+	clear(table.funcData[h.tree+4:][:4])
+	b := gsym.NewBuilder()
+	table, err := Find(file, b)
+	if err == nil {
+		err = table.Function(i, &fn)
+	}
+	if err != nil || fn.Inlines[0].Name != b.String(cString(table.names, 0)) {
+		t.Errorf("got %+v, error %v", fn.Inlines[0], err)
+	}
+}
+
+// FuzzTable writes a patch into a real program's tables, which are too large to fuzz whole.
+func FuzzTable(f *testing.F) {
+	file, sound := sample(f)
 	whole, _ := file.Section(".gopclntab").Bytes()
 	for part := range uint8(5) {
 		f.Add(part, uint16(300), uint8(8), []byte{0xff, 1, 2})
@@ -38,6 +67,7 @@ func FuzzTable(f *testing.F) {
 
 		table, builder := sound, gsym.NewBuilder()
 		if part%5 == 0 {
+			var err error
 			if table, err = Find(file, builder); err != nil || i >= table.Len() {
 				return
 			}

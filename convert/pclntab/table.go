@@ -152,7 +152,7 @@ func (t *Table) inlinedCall(h header, index int32) (name uint32, site uint64, ok
 	c := cursor.At(t.funcData, uint64(h.tree)+16*uint64(index), t.order)
 	padding := c.Bytes(4)
 	name, site = c.U32(), h.entry+uint64(c.U32())
-	startsName := name > 0 && int(name) < len(t.names) && t.names[name-1] == 0
+	startsName := int(name) < len(t.names) && (name == 0 || t.names[name-1] == 0)
 	return name, site, c.Err() == nil && string(padding[1:]) == "\x00\x00\x00" && startsName && site < t.calls[len(t.calls)-1].End
 }
 
@@ -212,21 +212,23 @@ func (t *Table) appendInlines(dst []gsym.Inline, h header) ([]gsym.Inline, error
 
 // treesAreSound reports whether funcData makes sense of the first inline trees.
 func (t *Table) treesAreSound() bool {
-	const enough = 32
-	for i, checked := 0, 0; i < t.count && checked < enough; i++ {
+	const enough = 200
+	calls, named := 0, 0 // zeros would pass for a call of the first function
+	for i := 0; i < t.count && calls < enough; i++ {
 		h, err := t.header(i)
-		if err != nil || h.tree == noTree {
-			continue
-		}
-		if t.calls, err = t.decode(t.calls, h.calls, h.entry); err != nil {
-			continue
+		if err == nil {
+			t.calls, err = t.decode(t.calls, h.calls, h.entry)
 		}
 		for _, r := range t.calls {
-			if _, _, ok := t.inlinedCall(h, max(r.value, 0)); !ok {
+			if err != nil || r.value < 0 {
+				continue
+			}
+			name, _, ok := t.inlinedCall(h, r.value)
+			if !ok {
 				return false
 			}
+			calls, named = calls+1, named+int(min(name, 1))
 		}
-		checked++
 	}
-	return true
+	return 2*named >= calls
 }

@@ -50,7 +50,7 @@ func (b *Batch) Read(r io.Reader) error {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(make([]byte, MaxLine), MaxLine)
 	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		n := bytes.LastIndexByte(data, '\n') + 1
+		n := bytes.LastIndexAny(data, "\r\n") + 1
 		if atEOF {
 			n = len(data)
 		}
@@ -60,7 +60,8 @@ func (b *Batch) Read(r io.Reader) error {
 		return n, data[:n], nil
 	})
 	for lines.Scan() {
-		if err := b.Answer(strings.Split(strings.TrimPrefix(lines.Text(), "\ufeff"), "\n")); err != nil {
+		text := strings.ReplaceAll(strings.TrimPrefix(lines.Text(), "\ufeff"), "\r", "\n")
+		if err := b.Answer(strings.Split(text, "\n")); err != nil {
 			return err
 		}
 	}

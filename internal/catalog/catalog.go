@@ -94,11 +94,13 @@ func (c *Catalog) entriesFor(dir, name string) []Entry {
 var sniffed, _ = lru.New[access.Identity, []string](1 << 13) // fails only for a size below 1
 
 func sniff(f *os.File, identity access.Identity) []string {
-	arches, known := sniffed.Get(identity)
-	if settled := identity.SettledAt(time.Now()); !known {
-		if arches = object.Sniff(f); settled && arches != nil {
-			sniffed.Add(identity, arches)
-		}
+	if arches, known := sniffed.Get(identity); known {
+		return arches
+	}
+	settled := identity.SettledAt(time.Now())
+	arches, err := object.Sniff(f)
+	if err == nil && settled {
+		sniffed.Add(identity, arches)
 	}
 	return arches
 }

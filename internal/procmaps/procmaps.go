@@ -3,7 +3,6 @@
 package procmaps
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -41,7 +40,12 @@ func Read(path string) (Maps, error) {
 		return nil, err
 	}
 	defer f.Close()
-	maps, err := Parse(f)
+	const most = 256 << 20 // smaps of a process with all the mappings that it may have
+	text, err := io.ReadAll(io.LimitReader(f, most))
+	if err != nil {
+		return nil, err
+	}
+	maps, err := Parse(string(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -54,12 +58,12 @@ func Read(path string) (Maps, error) {
 }
 
 // Parse reads lines in the format of /proc/PID/maps or smaps.
-func Parse(r io.Reader) (maps Maps, err error) {
+func Parse(text string) (maps Maps, err error) {
 	format := regexp.MustCompile(`(?i)^([0-9a-f]+)-([0-9a-f]+)\s+..(.).\s+([0-9a-f]+)\s+\S+:\S+\s+\d+\s*(.*)$`)
 	detail := regexp.MustCompile(`^\w+:`) // of smaps
-	lines, listed := bufio.NewScanner(r), false
-	for number := 1; lines.Scan(); number++ {
-		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+	number, listed := 0, false
+	for line := range strings.Lines(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(text)) {
+		number, line = number+1, strings.TrimSpace(line)
 		fields := format.FindStringSubmatch(line)
 		if fields == nil && (line == "" || detail.MatchString(line)) {
 			continue
@@ -78,8 +82,8 @@ func Parse(r io.Reader) (maps Maps, err error) {
 			maps = append(maps, m)
 		}
 	}
-	if err := lines.Err(); err != nil || !listed {
-		return nil, cmp.Or(err, errors.New("it lists no mappings"))
+	if !listed {
+		return nil, errors.New("it lists no mappings")
 	}
 	slices.SortFunc(maps, func(a, b Mapping) int { return cmp.Compare(a.Start, b.Start) })
 	return maps, nil

@@ -21,15 +21,15 @@ func TestParseAsPeopleSaveIt(t *testing.T) {
 		{Range: span.Range{Start: 0x7f0000000000, End: 0x7f0000001000}, Offset: 0x2000, Path: "/lib/old.so", Deleted: true},
 	}
 	for name, text := range map[string]string{
-		"plain": sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "BOM": "\ufeff" + sample,
+		"plain": sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "CR": strings.ReplaceAll(sample, "\n", "\r"), "BOM": "\ufeff" + sample,
 		"blank lines": strings.ReplaceAll(sample, "\n", "\n\n  "), "smaps": strings.ReplaceAll(sample, "\n", "\nSize: 4 kB\n"),
 	} {
-		if got, err := Parse(strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
+		if got, err := Parse(text); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, error %v", name, got, err)
 		}
 	}
 	for text, want := range map[string]string{"": "no mappings", sample + "hello": "line 6"} {
-		if _, err := Parse(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -76,6 +76,9 @@ func (l *loader) remotePointer(name string) []byte {
 		return nil
 	}
 	defer data.Release()
+	if len(data.Bytes()) != len(cache.Key{}) {
+		return nil
+	}
 	return fmt.Appendf(nil, "%s%v/%s", data.Bytes(), l.Remote, name)
 }
 

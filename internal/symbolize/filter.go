@@ -82,8 +82,10 @@ func (f *Filter) annotate(ctx context.Context, raw []byte) (added []byte) {
 	if strings.Contains(line, "\x1b") || strings.Contains(line, "#033") {
 		line = f.colour.ReplaceAllLiteralString(line, "")
 	}
-	for _, frame := range f.parse(line) {
-		added = f.appendFrames(ctx, added, frame)
+	for part := range strings.SplitSeq(line, "\r") { // as after a progress bar
+		for _, frame := range f.parse(part) {
+			added = f.appendFrames(ctx, added, frame)
+		}
 	}
 	return added
 }
