@@ -114,11 +114,10 @@ func descend(c *cursor.Cursor, base, address uint64, frames []Frame, s *shortcut
 		}
 		first, inside := uint64(0), false
 		for i := range count {
-			start := base + c.ULEB()
-			size := c.ULEB()
-			inside = inside || address-start < size
+			start, size := c.ULEBPair()
+			inside = inside || address-base-start < size
 			if i == 0 {
-				first = start
+				first = base + start
 			}
 		}
 		parent, call := readCall(c)
@@ -149,7 +148,9 @@ func descend(c *cursor.Cursor, base, address uint64, frames []Frame, s *shortcut
 
 // readCall reads what follows a node's ranges.
 func readCall(c *cursor.Cursor) (hasChildren bool, call Frame) {
-	return c.U8() != 0, Frame{Name: StringID(c.U32()), File: FileID(c.ULEB()), Line: uint32(c.ULEB())}
+	hasChildren, name := c.U8() != 0, StringID(c.U32())
+	file, line := c.ULEBPair()
+	return hasChildren, Frame{Name: name, File: FileID(file), Line: uint32(line)}
 }
 
 // skipChildren moves past a list of nodes. They carry no length, so this is

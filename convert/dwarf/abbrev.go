@@ -119,7 +119,8 @@ func (t *abbrevTable) read(c *cursor.Cursor) abbrev {
 	fixed := &a.head // where the sizes of fixed attributes add up
 	var skip uint32
 	for count := 0; ; count++ {
-		code, f := c.ULEB(), toForm(c.ULEB())
+		code, formCode := c.ULEBPair()
+		f := toForm(formCode)
 		if code == 0 && f == 0 {
 			break
 		}
@@ -190,11 +191,11 @@ func MayHaveSkeletons(abbrevs []byte) bool {
 		}
 		c.ULEB()
 		c.U8()
-		for code, f := c.ULEB(), toForm(c.ULEB()); code != 0 || f != 0; code, f = c.ULEB(), toForm(c.ULEB()) {
+		for code, f := c.ULEBPair(); code != 0 || f != 0; code, f = c.ULEBPair() {
 			if attrFor(code) == attrDwoName {
 				return true
 			}
-			if f == formImplicitConst {
+			if toForm(f) == formImplicitConst {
 				c.SLEB()
 			}
 		}

@@ -2,6 +2,7 @@ package dwarf
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"sort"
 
@@ -81,7 +82,7 @@ func (u *Unit) walk() error {
 		dense       = u.abbrevs.dense
 		steps       = u.abbrevs.steps
 		marks       = u.marks
-		isC         = u.Language.isC()
+		skipLeaves  = u.Language.isC() && u.data.sections.Order == binary.LittleEndian
 		parent      = int32(-1)
 		parents     = make([]int32, 0, 64) // the parent at each open level
 		start, code int
@@ -113,8 +114,8 @@ func (u *Unit) walk() error {
 			}
 		}
 
-		if at := pos + int(a.sibling); isC && a.sibling >= 0 && at+4 <= len(data) {
-			if next := int(u.data.sections.Order.Uint32(data[at:])); next > at {
+		if at := pos + int(a.sibling); skipLeaves && a.sibling >= 0 && at+4 <= len(data) {
+			if next := int(binary.LittleEndian.Uint32(data[at:])); next > at {
 				pos = next
 				continue
 			}

@@ -110,7 +110,7 @@ func (u *Unit) appendRangeList(dst []span.Range, v value) ([]span.Range, error) 
 			}
 			return dst, nil
 		case listOffsetPair:
-			if start, end := c.ULEB(), c.ULEB(); !discarded {
+			if start, end := c.ULEBPair(); !discarded {
 				dst = u.appendRange(dst, base+start, base+end)
 			}
 		case listBase:

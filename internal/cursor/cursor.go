@@ -183,6 +183,15 @@ func (c *Cursor) ULEB() uint64 {
 	return 0
 }
 
+// ULEBPair reads two unsigned LEB128 values, faster than two calls if both are small.
+func (c *Cursor) ULEBPair() (first, second uint64) {
+	if rest := c.Rest(); len(rest) >= 2 && rest[0]|rest[1] < 0x80 {
+		c.pos += 2
+		return uint64(rest[0]), uint64(rest[1])
+	}
+	return c.ULEB(), c.ULEB()
+}
+
 // SLEB reads a signed LEB128 value.
 func (c *Cursor) SLEB() int64 {
 	start := c.pos
