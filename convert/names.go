@@ -4,16 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"iter"
+	"math/bits"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -118,6 +117,28 @@ func (w *worker) sight(who identity, live []span.Range) {
 	}
 }
 
+// A sightingSet is an open-addressed table. Its members are hashes already, and
+// with a map, filling it would be the longest serial step of a conversion.
+type sightingSet []sighting
+
+func newSightingSet(members []sighting) sightingSet {
+	set := make(sightingSet, 2<<bits.Len(uint(len(members))))
+	for _, s := range members {
+		*set.slot(s) = s
+	}
+	return set
+}
+
+func (set sightingSet) slot(s sighting) *sighting {
+	for i := int(s >> 32); ; i++ {
+		if at := &set[i&(len(set)-1)]; *at == s || *at == 0 {
+			return at
+		}
+	}
+}
+
+func (set sightingSet) has(s sighting) bool { return *set.slot(s) != 0 }
+
 // sightingsOf yields the sightings that would show a symbol to be a function's.
 func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
 	return func(yield func(sighting) bool) {
@@ -125,9 +146,10 @@ func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
 		name := symbol.Name
 		// Gold keeps one private symbol of those that it folds, and all their entries.
 		if symbol.Binding == object.Local && bytes.HasPrefix(name, []byte("_Z")) {
-			short, _, _ := strings.Cut(names.Short(string(name)), ".")
-			if !yield(sightingOf([]byte(short[strings.LastIndexByte(short, ':')+1:])).at(symbol.Address)) {
-				return
+			for identifier := range identifiers(name) {
+				if !yield(sightingOf(identifier).at(symbol.Address)) {
+					return
+				}
 			}
 		}
 		for range mostSuffixes + 1 {
@@ -137,6 +159,24 @@ func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
 				return
 			}
 			name = name[:dot]
+		}
+	}
+}
+
+// identifiers yields the first names that a mangled symbol spells, among which
+// is the function's own. It costs a hundredth of demangling.
+func identifiers(symbol []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		const most = 6
+		for i, length, found := 0, 0, 0; i < len(symbol) && found < most; i++ {
+			if digit := int(symbol[i] - '0'); digit <= 9 {
+				length = min(10*length+digit, len(symbol))
+				continue
+			}
+			if length > 0 && !yield(symbol[i:min(i+length, len(symbol))]) {
+				return
+			}
+			i, length, found = i+max(length-1, 0), 0, found+min(length, 1)
 		}
 	}
 }
@@ -183,27 +223,20 @@ func (w *worker) outerName(start uint64, who *identity) (gsym.StringID, error) {
 
 // settle gives each disputed record the fittest symbol that is not another function's.
 func (t *transformer) settle(units []unitResult, seen []sighting) {
-	sighted := map[sighting]bool{}
-	for _, u := range units {
-		for _, d := range u.disputes {
-			for i := 0; i < len(d.candidates) && !d.own[i]; i++ {
-				for s := range sightingsOf(&d.candidates[i]) {
-					sighted[s] = false
-				}
-			}
-		}
+	if !slices.ContainsFunc(units, func(u unitResult) bool { return len(u.disputes) > 0 }) {
+		return
 	}
-	for _, s := range seen {
-		if _, asked := sighted[s]; asked {
-			sighted[s] = true
-		}
-	}
+	sighted := newSightingSet(seen)
 	for _, u := range units {
 		for _, d := range u.disputes {
 			record := u.records[d.record]
 			for i := range d.candidates {
 				symbol := &d.candidates[i]
-				if d.own[i] || record.Name == 0 || !slices.ContainsFunc(slices.Collect(sightingsOf(symbol)), func(s sighting) bool { return sighted[s] }) {
+				another := false
+				for s := range sightingsOf(symbol) {
+					another = another || sighted.has(s)
+				}
+				if d.own[i] || record.Name == 0 || !another {
 					record.Name = t.builder.String(symbol.Name)
 					break
 				}

@@ -24,8 +24,14 @@ type rank uint64
 // of every copy of an inline function at the one that they keep, and asking
 // here first spares converting the others.
 type owners struct {
-	mu    sync.Mutex
-	ranks map[span.Range]rank
+	mu        sync.Mutex
+	ranks     map[span.Range]rank
+	displaced map[holding]bool // few, since units are converted nearly in order
+}
+
+type holding struct {
+	span.Range
+	rank
 }
 
 func (o *owners) take(r span.Range, by rank) bool {
@@ -33,6 +39,8 @@ func (o *owners) take(r span.Range, by rank) bool {
 	defer o.mu.Unlock()
 	if holder, taken := o.ranks[r]; taken && holder <= by {
 		return false
+	} else if taken {
+		o.displaced[holding{r, holder}] = true
 	}
 	o.ranks[r] = by
 	return true
@@ -79,7 +87,7 @@ func (c *conversion) fromDWARF() (dwarfResult, error) {
 		return dwarfResult{}, nil
 	}
 	t := &transformer{conversion: c, info: file.Section(".debug_info")}
-	t.owners.ranks = make(map[span.Range]rank, len(c.symbols.claims)/2)
+	t.owners.ranks, t.owners.displaced = make(map[span.Range]rank, len(c.symbols.claims)/2), map[holding]bool{}
 	var workers []*worker
 	err := t.load(file)
 	if err == nil {
@@ -157,12 +165,12 @@ func (t *transformer) merge(workers []*worker) (merged dwarfResult) {
 	merged.records = make([]*gsym.Record, 0, len(t.owners.ranks))
 	for _, u := range units {
 		for _, record := range u.records {
-			if t.owners.ranks[record.Range()] == rank(record.Rank) && record.Name != 0 {
+			if !t.owners.displaced[holding{record.Range(), rank(record.Rank)}] && record.Name != 0 {
 				merged.records = append(merged.records, record)
 			}
 		}
 		for _, p := range u.problems {
-			if p.about.Empty() || t.owners.ranks[p.about] == p.rank {
+			if !t.owners.displaced[holding{p.about, p.rank}] {
 				t.warnings.addf("%s", p.text)
 			}
 		}

@@ -24,37 +24,39 @@ const (
 	inlinedForm              // an inlined name's number
 )
 
-// An answer is a file in one of a binary's sub-folders. It is made again
-// whenever it is needed, which costs less than remembering it.
+// An answer is a file in one of a binary's sub-folders. Only the latest few are
+// remembered; any other is made again when it is needed.
 type answer struct {
 	*tree
 	binary  *resolve.Binary
 	form    form
 	subject uint64
-	size    int64
+	data    []byte // nil until rendered
 }
 
 func (a *answer) attributes() attributes {
-	return attributes{mode: fuse.S_IFREG, size: a.size, time: a.binary.Changed}
+	return attributes{mode: fuse.S_IFREG, size: int64(len(a.data)), time: a.binary.Changed}
 }
 
-// render returns the file's bytes, given its binary held.
-func (a *answer) render(m *module.Module) (data []byte, err error) {
+// render fills in the file's bytes, given its binary held.
+func (a *answer) render(m *module.Module) (err error) {
+	var data []byte
 	switch a.form {
 	case functionForm:
 		data, err = m.AppendFunction(nil, int(a.subject))
 	case inlinedForm:
 		data, err = m.AppendInlined(nil, int(a.subject))
 	default:
-		var found module.Answer
+		const usualFrames, usualLine = 6, 160
+		found := module.Answer{Frames: make([]module.Frame, 0, usualFrames)}
 		if err = m.Lookup(a.subject, &found); a.form == jsonForm {
-			data = found.AppendJSON(nil)
+			data = found.AppendJSON(make([]byte, 0, 2*usualLine*len(found.Frames)))
 		} else {
-			data = found.AppendText(nil, nil)
+			data = found.AppendText(make([]byte, 0, usualLine*len(found.Frames)), nil)
 		}
 	}
-	a.size = int64(len(data))
-	return data, err
+	a.data = data
+	return err
 }
 
 func (a *answer) read(r *request) (content, error) {
@@ -62,13 +64,15 @@ func (a *answer) read(r *request) (content, error) {
 	if err != nil {
 		return content{}, err
 	}
-	data, err := a.render(b.Module)
+	if a.data == nil {
+		err = a.render(b.Module)
+	}
 	if err != nil {
 		b.Release()
 		return content{}, err
 	}
 	// The hold lets fstat work on an open file whose binary has been replaced.
-	return content{data, b.Release}, nil
+	return content{a.data, b.Release}, nil
 }
 
 func (a *answer) open(r *request) (content, error) {
@@ -110,7 +114,7 @@ func (f addressFolder) lookup(r *request, name string) (node, error) {
 	defer a.binary.Release()
 	start := time.Now()
 	if a.subject, err = a.binary.Address(spec, f.mode); err == nil {
-		_, err = a.render(a.binary.Module)
+		err = a.render(a.binary.Module)
 	}
 	if errors.Is(err, gsym.ErrNotFound) { // a hit is counted when it is opened
 		f.resolver.Stats.Lookups.Done(start)
@@ -153,6 +157,6 @@ func (f nameFolder) lookup(r *request, name string) (node, error) {
 		return nil, err
 	}
 	a := &answer{tree: f.tree, binary: b, form: f.form, subject: uint64(i)}
-	_, err = a.render(b.Module)
+	err = a.render(b.Module)
 	return a, err
 }

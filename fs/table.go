@@ -33,6 +33,11 @@ type table struct {
 	mu      sync.Mutex
 	nodes   registry[nodeKey, node]
 	windows registry[windowKey, *resolve.Binary]
+	// recent saves rendering an answer again for the open that follows its lookup.
+	recent [64]struct {
+		id   uint64
+		data []byte
+	}
 }
 
 type nodeKey struct {
@@ -108,6 +113,10 @@ func (t *table) add(parent uint64, name string, n node) (id, inode uint64) {
 	if a, ok := n.(*answer); ok {
 		window := t.windows.add(windowKey{a.binary.Target, a.binary.Version, uint32(a.subject >> 32)}, a.binary)
 		id = answerBit | window.id<<windowShift | uint64(a.form)<<formShift | uint64(uint32(a.subject))
+		const largest = 64 << 10
+		if slot := &t.recent[id%uint64(len(t.recent))]; len(a.data) <= largest {
+			slot.id, slot.data = id, a.data
+		}
 		return id, id
 	}
 	attr := n.attributes()
@@ -118,13 +127,17 @@ func (t *table) add(parent uint64, name string, n node) (id, inode uint64) {
 	return s.id, s.inode
 }
 
-// get returns a node and its inode number, or nil. An answer comes without its size.
+// get returns a node and its inode number, or nil. An answer may come unrendered.
 func (t *table) get(id uint64, tree *tree) (node, uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if id&answerBit != 0 {
 		if w := t.windows.byID[answerID(id).window()]; w != nil {
-			return &answer{tree: tree, binary: w.value, form: form(id >> formShift & 3), subject: uint64(w.key.high)<<32 | uint64(uint32(id))}, id
+			a := &answer{tree: tree, binary: w.value, form: form(id >> formShift & 3), subject: uint64(w.key.high)<<32 | uint64(uint32(id))}
+			if slot := &t.recent[id%uint64(len(t.recent))]; slot.id == id {
+				a.data = slot.data
+			}
+			return a, id
 		}
 	} else if s := t.nodes.byID[id]; s != nil {
 		return s.value, s.inode

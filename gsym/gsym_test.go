@@ -151,7 +151,7 @@ func TestLookupsMatchWhatWasAdded(t *testing.T) {
 			t.Fatalf("seed %d: the bytes depend on the order of adding", seed)
 		}
 		r := open(t, data)
-		index := gsym.NewIndex(r)
+		index := gsym.NewIndex(r, 1<<30)
 		for address := range 110 + uint64(functions+1)*size {
 			location, err := r.Lookup(address, nil)
 			got := spell(t, r, location, err)
@@ -290,7 +290,7 @@ func FuzzReader(f *testing.F) {
 		if err != nil {
 			return
 		}
-		index := gsym.NewIndex(r)
+		index := gsym.NewIndex(r, 1<<30)
 		for i := range min(r.Len(), 20) {
 			_, err := r.Function(i)
 			if err != nil && !errors.Is(err, gsym.ErrFormat) {
@@ -307,7 +307,7 @@ func FuzzReader(f *testing.F) {
 
 func BenchmarkLookup(b *testing.B) {
 	r := open(b, randomSketch(rand.New(rand.NewPCG(1, 0)), 2000, 4096).build(b, gsym.Header{}))
-	for name, lookup := range map[string]func(uint64, []gsym.Frame) (gsym.Location, error){"reader": r.Lookup, "index": gsym.NewIndex(r).Lookup} {
+	for name, lookup := range map[string]func(uint64, []gsym.Frame) (gsym.Location, error){"reader": r.Lookup, "index": gsym.NewIndex(r, 1<<30).Lookup} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			buf := make([]gsym.Frame, 0, 64)

@@ -10,18 +10,22 @@ import (
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
 
-// An Index makes many lookups in one file faster, for memory of up to about the
-// file's size. The format has to be read from a function's start; an Index
-// notes shortcuts into each large function when it is first looked up. It is
-// safe for concurrent use, and gives the same frames as its Reader.
+// An Index makes many lookups in one file faster. The format has to be read
+// from a function's start; an Index notes shortcuts into each large function
+// when it is first looked up. It is safe for concurrent use, and gives the same
+// frames as its Reader.
 type Index struct {
 	reader    *Reader
 	functions []atomic.Pointer[shortcuts]
+	room      atomic.Int64
 }
 
-// NewIndex returns an Index that has no shortcuts yet.
-func NewIndex(r *Reader) *Index {
-	return &Index{reader: r, functions: make([]atomic.Pointer[shortcuts], r.Len())}
+// NewIndex returns an Index that adds shortcuts until they take about limit
+// bytes. All of a file's take about as much as the file.
+func NewIndex(r *Reader, limit int64) *Index {
+	x := &Index{reader: r, functions: make([]atomic.Pointer[shortcuts], r.Len())}
+	x.room.Store(limit)
+	return x
 }
 
 // Lookup is [Reader.Lookup], except that it may allocate.
@@ -29,7 +33,7 @@ func (x *Index) Lookup(address uint64, buf []Frame) (Location, error) {
 	return x.reader.lookup(address, buf, x)
 }
 
-// shortcutStride is about how many bytes a lookup still reads in a row.
+// shortcutStride is about how many bytes, of code or of calls, lie between shortcuts.
 const shortcutStride = 128
 
 // shortcuts lead into one record's chunks. A nil pointer is valid, and has none.
@@ -57,22 +61,27 @@ func (x *Index) shortcutsFor(i int, rec *record) *shortcuts {
 	if x == nil || len(lines)+len(inlines) < 4*shortcutStride {
 		return nil
 	}
-	if s := x.functions[i].Load(); s != nil {
+	if s := x.functions[i].Load(); s != nil || x.room.Load() <= 0 {
 		return s
 	}
-	s := &shortcuts{lines: make([]lineStop, 0, len(lines)/shortcutStride+1)}
+	s := &shortcuts{lines: make([]lineStop, 0, min(len(lines), int(rec.Size()/shortcutStride))+1)}
 	s.findLines(newLineDecoder(lines, rec.Start))
 	b := levelBuilder{shortcuts: s, c: cursor.New(inlines, rec.order), start: rec.Start}
 	if b.node(rec.Start, 0); b.c.Err() == nil && len(b.open) > 0 {
 		s.root = b.open[0].level
 	}
+	const perStop, perRange, perSlice = 24, 16, 32
+	size := 2*perSlice + perStop*cap(s.lines)
+	for _, level := range s.levels {
+		size += perSlice + perRange*cap(level)
+	}
+	x.room.Add(-int64(size))
 	x.functions[i].Store(s)
 	return s
 }
 
 func (s *shortcuts) findLines(d lineDecoder) {
-	// Code takes two or three bytes for each byte of its lines.
-	for d.seek(d.state.Address); d.pending; d.seek(d.state.Address + min(2*shortcutStride, math.MaxUint64-d.state.Address)) {
+	for d.seek(d.state.Address); d.pending; d.seek(d.state.Address + min(shortcutStride, math.MaxUint64-d.state.Address)) {
 		if last := len(s.lines) - 1; last >= 0 && d.state.Address <= s.lines[last].Address {
 			return // the address has wrapped
 		}

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"math"
 	"sort"
 	"strconv"
 
@@ -62,7 +63,7 @@ func (c *contents) frame(f gsym.Frame) Frame {
 // must be called before the Module is used by several goroutines.
 func (c *contents) ExpectMany() {
 	const bytesPerName = 64 // of a GSYM, at the least in practice
-	c.lookup = gsym.NewIndex(c.reader).Lookup
+	c.index = gsym.NewIndex(c.reader, math.MaxInt64)
 	c.nameTexts = newMemo(c.readName, len(c.bytes)/bytesPerName, names.MaxDemangled)
 	c.pathTexts = newMemo(c.readPath, 2*c.reader.NumFiles(), names.MaxDemangled)
 }
@@ -70,7 +71,7 @@ func (c *contents) ExpectMany() {
 // Lookup fills a, reusing its memory. An address that no function covers gives
 // [gsym.ErrNotFound], and no frames.
 func (c *contents) Lookup(address uint64, a *Answer) error {
-	location, err := c.lookup(address, a.found)
+	location, err := c.index.Lookup(address, a.found)
 	*a = Answer{Address: address, Start: location.Function.Start, Frames: a.Frames[:0], found: location.Frames}
 	for _, f := range location.Frames {
 		a.Frames = append(a.Frames, c.frame(f))

@@ -26,7 +26,7 @@ type contents struct {
 	bytes  []byte
 	facts  facts
 
-	lookup    func(uint64, []gsym.Frame) (gsym.Location, error)
+	index     *gsym.Index
 	nameTexts memo[gsym.StringID, name]
 	pathTexts memo[gsym.FileID, path]
 
@@ -61,10 +61,12 @@ func newModule(data *mmap.Sealed, bytes []byte, facts facts) (*Module, error) {
 		data.Release()
 		return nil, err
 	}
-	c := &contents{reader: reader, data: data, bytes: bytes, facts: facts, lookup: reader.Lookup}
-	// At most 8 MiB of each, and in practice a tenth of that.
-	const slots, largest = 4096, 2048
-	c.nameTexts, c.pathTexts = newMemo(c.readName, min(slots, 4*reader.Len()), largest), newMemo(c.readPath, min(slots, 2*reader.NumFiles()), largest)
+	c := &contents{reader: reader, data: data, bytes: bytes, facts: facts}
+	// These keep what lookups add to a server's heap under about 16 MB for a large binary.
+	const indexSize, slots, largest = 8 << 20, 1 << 15, 512
+	c.index = gsym.NewIndex(reader, indexSize)
+	c.nameTexts = newMemo(c.readName, min(slots, 4*reader.Len()), largest)
+	c.pathTexts = newMemo(c.readPath, min(slots, 2*reader.NumFiles()), largest)
 	c.symbols, c.functions = sync.OnceValues(c.indexSymbols), sync.OnceValues(c.indexFunctions)
 	c.inlined, c.listing = sync.OnceValues(c.indexInlined), sync.OnceValues(c.listSymbols)
 	c.variables = sync.OnceValue(func() []Symbol { return readSymbols(facts.variables) })
