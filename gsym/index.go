@@ -38,9 +38,13 @@ const shortcutStride = 128
 
 // shortcuts lead into one record's chunks. A nil pointer is valid, and has none.
 type shortcuts struct {
-	lines  []lineStop // by address
-	levels [][]childRange
-	root   int32 // the root's level, counted from 1
+	// The record's headers are far apart, so reading them again costs three cache misses.
+	record  record
+	decoder lineDecoder
+	alone   bool       // no earlier record has its start
+	lines   []lineStop // by address
+	levels  [][]childRange
+	root    int32 // the root's level, counted from 1
 }
 
 // A lineStop is the state of a lineDecoder just after a row.
@@ -56,6 +60,16 @@ type childRange struct {
 	level      int32  // the child's own, counted from 1; 0 if it has none
 }
 
+// known returns function i and its shortcuts, if it has some and is the one for address.
+func (x *Index) known(i int, address uint64) (*record, *shortcuts) {
+	if x != nil && i >= 0 {
+		if s := x.functions[i].Load(); s != nil && s.alone && s.record.Contains(address) {
+			return &s.record, s
+		}
+	}
+	return nil, nil
+}
+
 func (x *Index) shortcutsFor(i int, rec *record) *shortcuts {
 	lines, inlines := rec.chunks[chunkLines], rec.chunks[chunkInlines]
 	if x == nil || len(lines)+len(inlines) < 4*shortcutStride {
@@ -65,13 +79,14 @@ func (x *Index) shortcutsFor(i int, rec *record) *shortcuts {
 		return s
 	}
 	s := &shortcuts{lines: make([]lineStop, 0, min(len(lines), int(rec.Size()/shortcutStride))+1)}
-	s.findLines(newLineDecoder(lines, rec.Start))
+	s.record, s.decoder, s.alone = *rec, newLineDecoder(lines, rec.Start), i == 0 || x.reader.Start(i-1) != rec.Start
+	s.findLines(s.decoder)
 	b := levelBuilder{shortcuts: s, c: cursor.New(inlines, rec.order), start: rec.Start}
 	if b.node(rec.Start, 0); b.c.Err() == nil && len(b.open) > 0 {
 		s.root = b.open[0].level
 	}
-	const perStop, perRange, perSlice = 24, 16, 32
-	size := 2*perSlice + perStop*cap(s.lines)
+	const fixed, perStop, perRange, perSlice = 320, 24, 16, 32
+	size := fixed + perStop*cap(s.lines)
 	for _, level := range s.levels {
 		size += perSlice + perRange*cap(level)
 	}
@@ -89,14 +104,16 @@ func (s *shortcuts) findLines(d lineDecoder) {
 	}
 }
 
-// advance moves d to the last stop at or below address.
-func (s *shortcuts) advance(d *lineDecoder, address uint64) {
+// linesNear returns a decoder of rec's lines, at the last stop at or below address.
+func (s *shortcuts) linesNear(rec *record, address uint64) lineDecoder {
 	if s == nil {
-		return
+		return newLineDecoder(rec.chunks[chunkLines], rec.Start)
 	}
+	d := s.decoder
 	if i := sort.Search(len(s.lines), func(i int) bool { return s.lines[i].Address > address }); i > 0 {
 		d.state, d.pos, d.pending = s.lines[i-1].Row, s.lines[i-1].pos, true
 	}
+	return d
 }
 
 func (s *shortcuts) rootLevel() []childRange {

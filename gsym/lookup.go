@@ -24,11 +24,16 @@ func (r *Reader) Lookup(address uint64, buf []Frame) (Location, error) {
 }
 
 func (r *Reader) lookup(address uint64, buf []Frame, x *Index) (Location, error) {
-	i, rec, err := r.find(address)
-	if err != nil {
-		return Location{Frames: buf[:0]}, err
+	after := r.firstAbove(address)
+	rec, s := x.known(after-1, address)
+	if rec == nil {
+		i, found, err := r.find(address, after)
+		if err != nil {
+			return Location{Frames: buf[:0]}, err
+		}
+		rec, s = &found, x.shortcutsFor(i, &found)
 	}
-	frames, err := rec.frames(address, buf[:0], x.shortcutsFor(i, &rec))
+	frames, err := rec.frames(address, buf[:0], s)
 	for _, f := range frames {
 		if !r.hasString(f.Name) || f.File != 0 && uint64(f.File) >= uint64(r.NumFiles()) {
 			err = errBadID
@@ -42,12 +47,11 @@ func (r *Reader) lookup(address uint64, buf []Frame, x *Index) (Location, error)
 
 // Find returns the number of the function that covers address, or [ErrNotFound].
 func (r *Reader) Find(address uint64) (int, error) {
-	i, _, err := r.find(address)
+	i, _, err := r.find(address, r.firstAbove(address))
 	return i, err
 }
 
-func (r *Reader) find(address uint64) (int, record, error) {
-	after := r.firstAbove(address)
+func (r *Reader) find(address uint64, after int) (int, record, error) {
 	if after == 0 {
 		return 0, record{}, ErrNotFound
 	}
@@ -85,8 +89,7 @@ func (rec *record) frames(address uint64, frames []Frame, s *shortcuts) ([]Frame
 	if rec.chunks[chunkLines] == nil {
 		return frames, nil
 	}
-	lines := newLineDecoder(rec.chunks[chunkLines], rec.Start)
-	s.advance(&lines, address)
+	lines := s.linesNear(rec, address)
 	row := lines.seek(address)
 	if lines.err != nil {
 		return nil, lines.err
