@@ -164,7 +164,7 @@ func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
 }
 
 // identifiers yields the first names that a mangled symbol spells, among which
-// is the function's own. It costs a hundredth of demangling.
+// is the function's own. Demangling would cost far more.
 func identifiers(symbol []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		const most = 6

@@ -104,7 +104,7 @@ func (m *lineMachine) runCommon(code []byte) (pos int) {
 	state, rows, firstSpecial := m.state, m.rows, m.header.firstSpecial
 	for common := true; common && pos+8 < len(code); {
 		// GCC sets a column before most rows and flips is_stmt before many.
-		// Stepping over those without a branch saves a third of the time.
+		// Those are unpredictable, so step over them without a branch.
 		pos += 2 * (bit(code[pos] == lineSetColumn) & bit(code[pos+1] < 0x80))
 		pos += bit(code[pos] == lineNegateStmt)
 		op, operand := code[pos], code[pos+1]

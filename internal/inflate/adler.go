@@ -5,8 +5,8 @@ const (
 	adlerRun     = 5536 // a multiple of 32 bytes whose sums cannot overflow 32 bits
 )
 
-// adler continues an Adler-32 checksum. hash/adler32 takes a third as long as
-// inflating does; the vector form, a twentieth.
+// adler continues an Adler-32 checksum. Unlike hash/adler32 it uses vector
+// instructions, since it runs on the core that inflates.
 func adler(sum uint32, data []byte) uint32 {
 	a, b := sum&0xffff, sum>>16
 	for len(data) > 0 {

@@ -1,5 +1,5 @@
 // Package radix sorts by address. The sorts before and after the units are the
-// serial part of a conversion, and this takes a fifth of a comparison sort's time.
+// serial part of a conversion, and a radix sort shortens them.
 package radix
 
 import (
