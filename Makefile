@@ -17,11 +17,12 @@ demo: build
 	@scripts/need demo
 	@scripts/demo bin/gsymfs
 
+# The test cache cannot see that integration/ builds the program, hence -count.
 test: test-tools
-	go test -timeout 30m ./...
+	go test -count 1 -timeout 30m ./...
 	go test -race ./gsym ./internal/module
 	go test -race ./convert -run 'SameBytes|EveryEncoding'
-	go test -race ./integration -run Soak
+	go test -count 1 -race ./integration -run Soak
 
 lint: bin/tools/golangci-lint
 	go vet ./...
