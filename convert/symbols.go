@@ -118,17 +118,17 @@ func (t *symbolTable) claim(limits []uint64, code span.Set) {
 	var sizedUntil uint64
 	for i := 0; i < len(t.code); {
 		address := t.addresses[i]
-		group, sized := t.groupAt(i, address), false
+		group := t.groupAt(i, address)
 		room := code.From(address)[0].End - address
 		var longest uint64
 		for j, s := range group {
 			// A less fit symbol names only what the fitter ones fall short of.
 			if size := min(s.Size, room); size > longest {
 				claims = append(claims, span.Claim{Range: span.Range{Start: address, End: address + size}, Owner: i + j})
-				longest, sized, sizedUntil = size, true, max(sizedUntil, address+size)
+				longest, sizedUntil = size, max(sizedUntil, address+size)
 			}
 		}
-		if next := i + len(group); !sized && address >= sizedUntil {
+		if next := i + len(group); longest == 0 && address >= sizedUntil {
 			after, _ := slices.BinarySearch(limits, address+1)
 			end := limits[after] // at the latest, its section's end
 			if next < len(t.code) {

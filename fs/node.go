@@ -47,6 +47,13 @@ func (l *listing) add(name string, mode uint32) {
 	l.names, l.modes = append(l.names, name), append(l.modes, mode)
 }
 
+func (l *listing) at(i int) (name string, mode uint32) {
+	if l.modes == nil {
+		return l.names[i], fuse.S_IFREG
+	}
+	return l.names[i], l.modes[i]
+}
+
 type file interface {
 	node
 	open(r *request) (content, error)

@@ -184,10 +184,8 @@ func (r *raw) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntr
 		entry := fuse.DirEntry{Mode: fuse.S_IFDIR, Ino: inode, Off: i + 1}
 		if at := int(i) - len(dots); at < 0 {
 			entry.Name = dots[i]
-		} else if entry.Name, entry.Mode = h.listing.names[at], fuse.S_IFREG; h.listing.modes != nil {
-			entry.Mode = h.listing.modes[at]
-		}
-		if i >= uint64(len(dots)) {
+		} else {
+			entry.Name, entry.Mode = h.listing.at(at)
 			entry.Ino = inodeOf(inode, entry.Name)
 		}
 		if !out.AddDirEntry(entry) {

@@ -15,6 +15,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
@@ -32,6 +33,9 @@ type ID string
 
 // String returns the ID in hex.
 func (id ID) String() string { return hex.EncodeToString([]byte(id)) }
+
+// InGSYM returns as much of the ID as a GSYM header holds.
+func (id ID) InGSYM() ID { return id[:min(len(id), gsym.MaxUUID)] }
 
 // A Description is what a file's headers say. It stays valid after Close.
 type Description struct {

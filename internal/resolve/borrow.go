@@ -12,7 +12,6 @@ import (
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/outage"
 )
@@ -97,7 +96,7 @@ func (l *loader) usePointer(pointer []byte) bool {
 	if err != nil {
 		return false
 	}
-	if id := l.b.Description.ID; l.b.Module.ID() != string(id[:min(len(id), gsym.MaxUUID)]) {
+	if l.b.Module.ID() != string(l.b.Description.ID.InGSYM()) {
 		l.b.Release()
 		l.b.Module = nil
 		return false

@@ -48,7 +48,7 @@ func (l *loader) gsymBeside(want object.ID) *os.File {
 		return nil
 	}
 	id, err := GSYMID(f)
-	if err == nil && id != "" && id == want[:min(len(want), gsym.MaxUUID)] {
+	if err == nil && id != "" && id == want.InGSYM() {
 		return f
 	}
 	why := cmp.Or(err, fmt.Errorf("it does not match: its ID is %q, not %q", id, want))
