@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,11 +21,14 @@ import (
 // gsymfs is the path of the program under test.
 var gsymfs string
 
+var program = flag.String("program", "", "test this build of gsymfs, to see that a new test fails on an old one")
+
 func TestMain(m *testing.M) {
 	if point := os.Getenv(constantVariable); point != "" {
 		serveConstant(point)
 		return
 	}
+	flag.Parse()
 	os.Exit(buildAndRun(m))
 }
 
@@ -34,6 +38,9 @@ func buildAndRun(m *testing.M) int {
 		defer os.RemoveAll(dir)
 		gsymfs = filepath.Join(dir, "gsymfs")
 		build := exec.Command("go", "build", "-race="+fmt.Sprint(race), "-o", gsymfs, "../cmd/gsymfs")
+		if *program != "" {
+			build = exec.Command("cp", *program, gsymfs)
+		}
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED="+map[bool]string{false: "0", true: "1"}[race]), os.Stderr
 		err = errors.Join(build.Run(), os.Chmod(dir, 0o755))
 	}
