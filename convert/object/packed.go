@@ -45,6 +45,13 @@ func unpackerFor(data []byte) unpacker {
 	return nil
 }
 
+// IsPacked reports whether f is compressed as a whole, which makes its headers slow to read.
+func IsPacked(f *os.File) bool {
+	var head [4]byte
+	_, err := f.ReadAt(head[:], 0)
+	return err == nil && unpackerFor(head[:]) != nil
+}
+
 // readModuleHeader reads just enough to tell a module from any other
 // compressed file, and returns what it read.
 func readModuleHeader(r io.Reader) ([]byte, error) {

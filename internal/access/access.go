@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,20 +26,12 @@ type Policy struct {
 	Roots  []string // without links
 }
 
-// An Identity changes whenever a file's content may have. The zero Identity is no file's.
+// An Identity is what stat says of a file's content. It can miss a write; a [Stamp]
+// cannot. The zero Identity is no file's.
 type Identity struct {
 	Device, Inode     uint64
 	Size              int64
 	Modified, Changed int64 // mtime and ctime, in nanoseconds
-}
-
-// settleTime covers the coarsest timestamps in use, and writes within one tick.
-const settleTime = 2 * time.Second
-
-// SettledAt reports whether the file had rested long enough, at a time when it
-// was read, that any later write must change its identity.
-func (id Identity) SettledAt(read time.Time) bool {
-	return read.Sub(time.Unix(0, id.Changed)) > settleTime
 }
 
 // Info describes what a path leads to.

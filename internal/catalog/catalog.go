@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -51,7 +50,8 @@ type Entry struct {
 	Kind   Kind
 	Target resolve.Target // the file or folder that it stands for
 	Info   access.Info
-	given  bool // the target is a .gsym file, which yields to a binary of its name
+	given  bool         // the target is a .gsym file, which yields to a binary of its name
+	stamp  access.Stamp // zero unless the target is compressed
 }
 
 // entriesFor returns what one name in a source folder shows as.
@@ -70,15 +70,16 @@ func (c *Catalog) entriesFor(dir, name string) []Entry {
 	if info.Size == 0 { // as are files in /proc, where a read can block
 		return nil
 	}
+	var stamp access.Stamp
 	arches, given := []string{""}, resolve.IsGSYM(f)
 	if !given {
-		arches = sniff(f, info.Identity)
+		arches, stamp = sniff(f)
 	} else if base := strings.TrimSuffix(name, ".gsym"); strings.Trim(base, ".") != "" {
 		name = base
 	}
 	var entries []Entry
 	for _, arch := range arches {
-		e := Entry{Name: name, Kind: BinaryFolder, Target: resolve.Target{Path: path, Arch: arch}, Info: info, given: given}
+		e := Entry{Name: name, Kind: BinaryFolder, Target: resolve.Target{Path: path, Arch: arch}, Info: info, given: given, stamp: stamp}
 		if arch != "" {
 			e.Name += "@" + arch
 		}
@@ -89,20 +90,29 @@ func (c *Catalog) entriesFor(dir, name string) []Entry {
 	return entries
 }
 
-// sniffed spares looking into a file again at each lookup, which for a
-// compressed kernel module takes tens of milliseconds.
-var sniffed, _ = lru.New[access.Identity, []string](1 << 13) // fails only for a size below 1
+// sniffed spares looking into a compressed file again at each lookup, which
+// takes tens of milliseconds.
+var sniffed, _ = lru.New[access.Stamp, []string](1 << 13) // fails only for a size below 1
 
-func sniff(f *os.File, identity access.Identity) []string {
-	if arches, known := sniffed.Get(identity); known {
-		return arches
+// sniff returns the architectures in a file, and its stamp if it is compressed.
+// Any other file's headers are read again for less than a stamp can cost.
+func sniff(f *os.File) (arches []string, stamp access.Stamp) {
+	if !object.IsPacked(f) {
+		arches, _ = object.Sniff(f) // what cannot be read does not show
+		return arches, stamp
 	}
-	settled := identity.SettledAt(time.Now())
-	arches, err := object.Sniff(f)
-	if err == nil && settled {
-		sniffed.Add(identity, arches)
+	stamp, err := access.StampOf(f)
+	if err != nil {
+		return nil, stamp
 	}
-	return arches
+	if arches, known := sniffed.Get(stamp); known {
+		return arches, stamp
+	}
+	arches, err = object.Sniff(f)
+	if err == nil {
+		sniffed.Add(stamp, arches)
+	}
+	return arches, stamp
 }
 
 // winners sorts entries by name, and keeps one of each.

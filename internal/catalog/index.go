@@ -18,13 +18,8 @@ import (
 type index struct {
 	byID   map[object.ID][]Entry
 	byName map[string][]Entry
-	ids    map[file]object.ID // of settled files, to spare the next scan
-	stale  time.Time          // when another scan is allowed
-}
-
-type file struct {
-	access.Identity
-	arch string
+	ids    map[access.Stamp]object.ID // of compressed files, to spare the next scan
+	stale  time.Time                  // when another scan is allowed
 }
 
 // current returns an index that is no older than the rate of scans allows.
@@ -39,18 +34,17 @@ func (c *Catalog) scanIfStale() *index {
 	if old != nil && start.Before(old.stale) {
 		return old
 	}
-	x := &index{byID: map[object.ID][]Entry{}, byName: map[string][]Entry{}, ids: map[file]object.ID{}}
+	x := &index{byID: map[object.ID][]Entry{}, byName: map[string][]Entry{}, ids: map[access.Stamp]object.ID{}}
 	for e, err := range c.Walk() {
 		if err != nil {
 			continue // as if it were empty
 		}
-		key := file{e.Info.Identity, e.Target.Arch}
-		id, known := cmp.Or(old, x).ids[key]
+		id, known := cmp.Or(old, x).ids[e.stamp]
 		if !known {
 			id = c.readID(e)
 		}
-		if e.Info.SettledAt(start) {
-			x.ids[key] = id
+		if e.stamp != (access.Stamp{}) {
+			x.ids[e.stamp] = id
 		}
 		if id != "" {
 			x.byID[id] = append(x.byID[id], e)

@@ -69,7 +69,7 @@ func newBudget() budget {
 func (r *Resolver) admit(in inputs) (leave func(), err error) {
 	memory, needed := r.memory(), int64(32<<20)
 	for _, h := range in {
-		needed += 4 * h.identity.Size // compressed DWARF takes about 3.5 times its size
+		needed += 4 * h.stamp.Size // compressed DWARF takes about 3.5 times its size
 	}
 	needed = min(needed, memory.size)
 	if err := memory.Acquire(r.ctx, needed); err != nil {

@@ -2,41 +2,19 @@ package resolve
 
 import (
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/parallel"
 )
-
-// A digest stands for a file's content.
-type digest [sha256.Size]byte
-
-// hashFile hashes the hashes of a file's blocks, so that all cores can share the work.
-func hashFile(f *os.File, size int64) (digest, error) {
-	const block = 4 << 20
-	blocks := int((size + block - 1) / block)
-	sums := make([]byte, blocks*sha256.Size)
-	err := parallel.For(blocks, func() []byte { return make([]byte, min(size, 128<<10)) }, func(buf []byte, i int) error {
-		sum := sha256.New()
-		_, err := io.CopyBuffer(sum, io.NewSectionReader(f, int64(i)*block, block), buf)
-		copy(sums[i*sha256.Size:], sum.Sum(nil))
-		return err
-	})
-	return sha256.Sum256(sums), err
-}
 
 // A hashed input is an open file, and what it was when it was hashed.
 type hashed struct {
 	convert.Input
-	identity access.Identity
-	digest   digest
-	settled  bool
+	stamp  access.Stamp
+	digest access.Digest
 }
 
 type inputs []hashed
@@ -45,45 +23,53 @@ const (
 	// noteFrom is the size at which hashing a file costs more than asking the cache for its digest.
 	noteFrom = 16 << 20
 	noteLife = 30 * 24 * time.Hour
+	// digestLife bounds the harm of a file system whose times miss a write, as a network's can.
+	digestLife = 24 * time.Hour
 )
 
-func (h *hashed) noteName() string { return fmt.Sprint("digest ", h.identity) }
+func (h *hashed) noteName() string { return fmt.Sprintf("digest of %x", h.stamp) }
 
-// hash gives each input its digest, from memory or the cache if its identity is known.
-func (r *Resolver) hash(files []convert.Input) (inputs, error) {
+// hash gives each input its digest, from memory or the cache if its stamp is known.
+func (l *loader) hash(files []convert.Input) (inputs, error) {
 	in := make(inputs, len(files))
 	var asked []string
 	for i, file := range files {
-		h := &in[i]
-		identity, err := access.IdentityOf(file.File)
+		stamp, err := l.watch.stampOf(file.File)
 		if err != nil {
 			return nil, err
 		}
-		h.Input, h.identity, h.settled = file, identity, identity.SettledAt(time.Now())
-		if h.digest, _ = r.digests.Get(identity); h.digest == (digest{}) && h.settled && identity.Size >= noteFrom {
-			asked = append(asked, h.noteName())
+		digest, known := l.digests.Get(stamp)
+		in[i] = hashed{file, stamp, digest}
+		if !known && stamp.Size >= noteFrom {
+			asked = append(asked, in[i].noteName())
 		}
 	}
-	notes := r.notes(asked...)
+	notes := l.notes(asked...)
 	for i := range in {
-		h := &in[i]
-		if h.digest != (digest{}) {
-			continue
-		}
-		if copy(h.digest[:], notes[h.noteName()]) == 0 {
-			var err error
-			if h.digest, err = hashFile(h.File, h.identity.Size); err != nil {
-				return nil, err
-			}
-			if h.settled && h.identity.Size >= noteFrom {
-				r.putNote(cache.Note{Name: h.noteName(), Value: h.digest[:], Life: noteLife})
-			}
-		}
-		if h.settled {
-			r.digests.Add(h.identity, h.digest)
+		if err := l.fillDigest(&in[i], notes); err != nil {
+			return nil, err
 		}
 	}
 	return in, nil
+}
+
+// fillDigest gives an input the digest that memory lacked, from a note or else from its content.
+func (r *Resolver) fillDigest(h *hashed, notes map[string][]byte) (err error) {
+	if h.digest != (access.Digest{}) {
+		return nil
+	}
+	if note := notes[h.noteName()]; len(note) == len(h.digest) {
+		h.digest = access.Digest(note)
+	} else {
+		if h.digest, err = h.stamp.Digest(h.File); err != nil {
+			return err
+		}
+		if h.stamp.Size >= noteFrom {
+			r.putNote(cache.Note{Name: h.noteName(), Value: h.digest[:], Life: digestLife})
+		}
+	}
+	r.digests.Add(h.stamp, h.digest)
+	return nil
 }
 
 func (r *Resolver) notes(names ...string) map[string][]byte {
@@ -108,16 +94,17 @@ func (in inputs) key(arch string) cache.Key {
 	return sha256.Sum256(text)
 }
 
-var errChanged = errors.New("it keeps changing while it is read")
+var errChanged = access.ErrChanged
 
 // verify checks that the files still hold what was hashed.
 func (in inputs) verify() error {
 	for _, h := range in {
-		if now, err := access.IdentityOf(h.File); err != nil || now != h.identity {
+		if now, err := access.IdentityOf(h.File); err != nil || now != h.stamp.Identity {
 			return errChanged
 		}
-		if !h.settled {
-			if now, err := hashFile(h.File, h.identity.Size); err != nil || now != h.digest {
+		// What is stored under the key must not rest on a checksum, which can be forged.
+		if !h.stamp.Settled() {
+			if now, err := h.stamp.Digest(h.File); err != nil || now != h.digest {
 				return errChanged
 			}
 		}

@@ -8,11 +8,9 @@ import (
 	"io"
 	"math"
 	"os"
-	"time"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
 )
@@ -62,32 +60,22 @@ func (l *loader) gsymBeside(want object.ID) *os.File {
 
 // useGSYM serves a copy of a file, since its owner may rewrite it in place.
 func (l *loader) useGSYM(f *os.File) error {
-	identity, err := access.IdentityOf(f)
+	stamp, err := l.watch.stampOf(f)
 	if err != nil {
 		return err
 	}
-	if identity.Size > math.MaxUint32 {
+	if stamp.Size > math.MaxUint32 {
 		return fmt.Errorf("it is %w", gsym.ErrTooLarge)
 	}
+	l.noteChange(stamp.Identity)
 	// No cache holds the copy, so its key need not follow from its content.
-	key := fmt.Append(nil, identity)
-	if !identity.SettledAt(time.Now()) {
-		sum, err := hashFile(f, identity.Size)
-		if err != nil {
-			return err
-		}
-		key = append(key, sum[:]...)
-	}
-	l.noteChange(identity)
-	return l.use(sha256.Sum256(key), func() (*module.Module, Origin, error) {
+	key := sha256.Sum256(fmt.Append(nil, stamp))
+	return l.use(key, func() (*module.Module, Origin, error) {
 		data, err := mmap.Fill(func(into *os.File) error {
-			if _, err := io.Copy(into, io.NewSectionReader(f, 0, identity.Size)); err != nil {
+			if _, err := io.Copy(into, io.NewSectionReader(f, 0, stamp.Size)); err != nil {
 				return err
 			}
-			if now, err := access.IdentityOf(f); err != nil || now != identity {
-				return errChanged
-			}
-			return nil
+			return stamp.Verify(f, into)
 		})
 		if err != nil {
 			return nil, Given, err

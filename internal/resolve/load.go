@@ -142,7 +142,7 @@ func (l *loader) useInputs(found *locate.Found) error {
 		return err
 	}
 	for _, h := range in {
-		l.noteChange(h.identity)
+		l.noteChange(h.stamp.Identity)
 	}
 	key := in.key(found.Arch)
 	err = l.use(key, func() (*module.Module, Origin, error) {

@@ -5,7 +5,7 @@
 // arrive together share that work, and giving up cancels only their own wait.
 //
 // What it learns of a path is rechecked on use, at most once a second, against
-// the identity of every file that was used or sought. Modules that go unused are
+// the stamp of every file that was used or sought. Modules that go unused are
 // released. A Resolver is safe for concurrent use.
 package resolve
 
@@ -59,7 +59,7 @@ type Resolver struct {
 
 	ctx     context.Context // of the shared work, which no one caller may cancel
 	cancel  context.CancelFunc
-	digests *lru.Cache[access.Identity, digest]
+	digests *lru.Cache[access.Stamp, access.Digest]
 	misses  *lru.Cache[object.ID, time.Time] // of debuginfod
 	cores   *semaphore.Weighted
 	memory  func() budget
@@ -82,7 +82,7 @@ type pathState struct {
 func New(config Config) *Resolver {
 	r := &Resolver{Config: config, paths: map[Target]*pathState{}, contents: map[cache.Key]*content{}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
-	r.digests, _ = lru.New[access.Identity, digest](1 << 15) // fails only for a size below 1
+	r.digests, _ = lru.New[access.Stamp, access.Digest](1 << 15) // fails only for a size below 1
 	r.misses, _ = lru.New[object.ID, time.Time](1 << 15)
 	r.uploads.slots, r.uploads.places = make(chan struct{}, 4), make(chan struct{}, 64)
 	r.cores, r.memory = semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)))), sync.OnceValue(newBudget)
@@ -147,8 +147,9 @@ func (r *Resolver) open(ctx context.Context, target Target, acceptCrash bool) (*
 
 func (r *Resolver) refresh(target Target, state *pathState, b *Binary, watch watchList) {
 	checked := time.Now()
-	if b == nil || b.transient || !watch.trusted() || !watch.unchanged(&r.Access) || !b.Hold() {
+	if b == nil || b.transient || !watch.current(&r.Access) || !b.Hold() {
 		b, watch, checked = r.load(target)
+		watch.files = nil
 	}
 	defer b.Release()
 	r.mu.Lock()
@@ -186,7 +187,7 @@ func (r *Resolver) Peek(target Target) *Binary {
 		return nil
 	}
 	due := time.Since(state.checked) > Recheck+slack
-	if due && (b.transient || !state.watch.trusted() || !state.watch.unchanged(&r.Access)) || !b.Hold() {
+	if due && (b.transient || !state.watch.current(&r.Access)) || !b.Hold() {
 		return nil
 	}
 	return b
