@@ -158,7 +158,7 @@ func withResolver(c *cli.Context, run func(*resolve.Resolver) error, folders ...
 
 // sourceDir checks a SOURCE argument, and returns it without links.
 func sourceDir(path string) (string, error) {
-	if info, err := os.Stat(path); err != nil {
+	if info, err := new(access.Policy).Stat(path); err != nil {
 		return "", about(path, err)
 	} else if !info.IsDir() {
 		return "", fmt.Errorf("%s: the source must be a folder", path)

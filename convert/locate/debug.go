@@ -109,8 +109,8 @@ func IDPaths(roots []string, id object.ID) []string {
 func (f *finder) linkPaths(binary, name string) []string {
 	dir := filepath.Dir(binary)
 	return slices.Concat(
-		[]string{filepath.Join(dir, name), filepath.Join(dir, ".debug", name)},
-		under(f.Roots, filepath.Join(dir, name)),
+		[]string{from(dir, "./"+name), from(dir, ".debug/"+name)},
+		under(f.Roots, filepath.Join(installed(dir), name)),
 		under(f.Roots, name),
 	)
 }
@@ -168,12 +168,4 @@ func (f *finder) findSupplement(holder *candidate) {
 	}
 	found.Close()
 	f.use(found, convert.Supplement, nil)
-}
-
-// from resolves a path that may be relative to dir.
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }

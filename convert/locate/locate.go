@@ -93,6 +93,7 @@ func Find(binary *os.File, options Options) (*Found, error) {
 	}
 	defer file.Close()
 	options.Arch = file.Arch
+	options.Roots = rootsFor(binary.Name(), options.Roots)
 	f := finder{options, &Found{Description: file.Description, Inputs: []convert.Input{{File: binary}}}}
 	if err := mmap.Guard(func() error { f.find(&candidate{file, binary}); return nil }); err != nil {
 		f.Close()

@@ -2,15 +2,18 @@
 //
 // Paths come from directory listings and from inside binaries, so they may lead
 // anywhere. Nothing here blocks on a FIFO, opens a device, or enters our own mount.
+//
+// A path "without links" is absolute, and means the same file to the kernel as it
+// does here. For a file under another process's root it starts with /proc/PID/root,
+// the one link that it keeps; see [SplitRoot].
 package access
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +23,8 @@ type Policy struct {
 	// Mount is our own mount point, without links. A server that reads through
 	// its own mount can deadlock, so everything under it counts as absent.
 	Mount string
+	// MountDevice is that mount's device number, by which it is known in other places and namespaces.
+	MountDevice uint64
 	// Public makes absent whatever is not readable by everyone, lies behind a
 	// folder that not everyone can search, or is reached by a link that leads out of Roots.
 	Public bool
@@ -39,6 +44,8 @@ type Info struct {
 	Identity
 	Path string // absolute and without links
 	mode uint32
+	// former is where a deleted or hidden file was, if only a link in /proc leads to it now.
+	former string
 }
 
 // IsDir reports whether it is a folder.
@@ -51,6 +58,13 @@ func describe(fd int) (Info, error) {
 	var st unix.Stat_t
 	err := unix.Fstat(fd, &st)
 	return Info{Identity: Identity{st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}, mode: st.Mode}, err
+}
+
+// fileSystemOf returns the magic number of a file's file system, or 0.
+func fileSystemOf(fd int) uint32 {
+	var st unix.Statfs_t
+	_ = unix.Fstatfs(fd, &st) // those that matter here always answer
+	return uint32(st.Type)
 }
 
 // IdentityOf returns the present identity of an open file.
@@ -71,6 +85,7 @@ func (p *Policy) Stat(path string) (Info, error) {
 var errNotRegular = errors.New("not a regular file")
 
 // Open opens a regular file, and names it by its absolute path without links.
+// One that has lost its path is named for where it was, since its debug files may still be there.
 func (p *Policy) Open(path string) (*os.File, Info, error) {
 	return p.open(path, func(info Info) error {
 		switch {
@@ -131,7 +146,7 @@ func (p *Policy) openOnce(path string, check func(Info) error) (*os.File, Info, 
 	if err != nil {
 		return nil, info, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	return os.NewFile(uintptr(fd), info.Path), info, nil
+	return os.NewFile(uintptr(fd), cmp.Or(info.former, info.Path)), info, nil
 }
 
 func procPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
@@ -146,18 +161,8 @@ func retry(call func() (int, error)) (int, error) {
 }
 
 // reach returns an O_PATH descriptor for what path leads to.
-func (p *Policy) reach(path string) (fd int, info Info, err error) {
-	if p.Mount != "" || p.Public {
-		fd, info, err = p.walk(path)
-	} else if fd, err = retry(func() (int, error) { return unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0) }); err == nil {
-		// Only the kernel can follow a link such as /proc/PID/exe.
-		if info, err = describe(fd); err == nil {
-			info.Path, err = os.Readlink(procPath(fd))
-		}
-		if err != nil {
-			_ = unix.Close(fd)
-		}
-	}
+func (p *Policy) reach(path string) (int, Info, error) {
+	fd, info, err := p.resolve(anchored(path))
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENAMETOOLONG) {
 		err = unix.ENOENT
 	}
@@ -167,37 +172,38 @@ func (p *Policy) reach(path string) (fd int, info Info, err error) {
 	return fd, info, nil
 }
 
-// Within reports whether path is dir or lies under it. Both are clean and absolute.
-func Within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+// resolve leaves to the kernel, which is quicker, what it would resolve as walk does.
+func (p *Policy) resolve(path string) (int, Info, error) {
+	if p.Mount != "" || p.Public {
+		return p.walk(path)
+	}
+	fd, resolved, err := resolvePlain(path)
+	if errors.Is(err, unix.ENOENT) {
+		return -1, Info{}, err
+	}
+	if err != nil {
+		return p.walk(path)
+	}
+	info, err := describe(fd)
+	if err != nil {
+		_ = unix.Close(fd)
+		return -1, Info{}, err
+	}
+	info.Path = resolved
+	return fd, info, nil
 }
 
-// Abs makes a path absolute. Unlike [filepath.Abs] it leaves ".." to the kernel,
-// since after a link that leads elsewhere than the text suggests.
-func Abs(path string) (string, error) {
-	if filepath.IsAbs(path) {
-		return path, nil
-	}
-	dir, err := os.Getwd()
-	return strings.TrimSuffix(dir, "/") + "/" + strings.TrimPrefix(path, "./"), err
-}
-
-// Real returns a path made absolute and free of links, as far as it exists.
-// It asks nothing of the last component's file system, which may be a dead mount.
-func Real(path string) (string, error) {
-	path, err := Abs(path)
+// resolvePlain returns an O_PATH descriptor and a path without links. It fails
+// at a link such as /proc/PID/root, and before Linux 5.6.
+func resolvePlain(path string) (fd int, resolved string, err error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	fd, err = unix.Openat2(unix.AT_FDCWD, path, &how)
 	if err != nil {
-		return "", err
+		return -1, "", err
 	}
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	resolved, err = os.Readlink(procPath(fd))
 	if err != nil {
-		if path == "/" {
-			return "", err
-		}
-		dir, name := filepath.Split(strings.TrimRight(path, "/"))
-		parent, err := Real(dir)
-		return filepath.Join(parent, name), err
+		_ = unix.Close(fd)
 	}
-	defer unix.Close(fd)
-	return os.Readlink(procPath(fd))
+	return fd, resolved, err
 }

@@ -25,11 +25,7 @@ func settle(f *os.File, identity Identity) bool {
 		return false
 	}
 	fd := int(f.Fd())
-	var fileSystem unix.Statfs_t
-	if unix.Fstatfs(fd, &fileSystem) != nil {
-		return false
-	}
-	switch uint32(fileSystem.Type) {
+	switch fileSystemOf(fd) {
 	case unix.TMPFS_MAGIC, unix.RAMFS_MAGIC, unix.HUGETLBFS_MAGIC:
 		// These have no writeback. A page that was read first is written without a fault.
 		return false

@@ -15,45 +15,90 @@ const (
 	maxLinks         = 40 // as in the kernel
 )
 
-// walk resolves an absolute path a component at a time. Each step starts from
-// the descriptor of the last, so nobody can swap a folder after it was checked.
-func (p *Policy) walk(path string) (fd int, info Info, err error) {
-	fd = unix.AT_FDCWD
-	defer func() {
-		if err != nil && fd >= 0 {
-			_ = unix.Close(fd)
-		}
-	}()
-	links := 0
-	for pending := components(path); len(pending) > 0; {
-		name := pending[0]
-		pending = pending[1:]
-		next, nextInfo, err := p.step(fd, info.Path, name)
-		if err != nil {
-			return fd, info, err
-		}
-		if nextInfo.mode&unix.S_IFMT != unix.S_IFLNK {
-			if fd >= 0 {
-				_ = unix.Close(fd)
-			}
-			fd, info = next, nextInfo
-			continue
-		}
-		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(next, "", target)
-		_ = unix.Close(next)
-		if links++; err == nil && links > maxLinks {
-			err = unix.ELOOP
-		}
-		if err != nil {
-			return fd, info, err
-		}
-		pending = append(components(string(target[:n])), pending...)
+// A walker resolves a path a component at a time. Each step starts from the
+// descriptor of the last, so nobody can swap a folder after it was checked.
+type walker struct {
+	*Policy
+	fd    int
+	info  Info
+	links int
+	// root is the /proc/PID/root that the walk has entered, or empty. The kernel
+	// would take an absolute link in there to mean our own root.
+	root string
+	// unlinked is the link in /proc by which the walk reached a folder that has no path.
+	unlinked string
+}
+
+// walk returns an O_PATH descriptor for what an absolute path leads to.
+func (p *Policy) walk(path string) (int, Info, error) {
+	w := walker{Policy: p, fd: unix.AT_FDCWD}
+	err := w.follow(path)
+	inRoots := func(root string) bool { return Within(w.info.Path, root) }
+	if err == nil && p.Public && w.links > 0 && !slices.ContainsFunc(p.Roots, inRoots) {
+		err = unix.ENOENT
 	}
-	if p.Public && links > 0 && !slices.ContainsFunc(p.Roots, func(root string) bool { return Within(info.Path, root) }) {
-		return fd, info, unix.ENOENT
+	if err != nil {
+		w.moveTo(-1, Info{})
 	}
-	return fd, info, nil
+	return w.fd, w.info, err
+}
+
+// moveTo takes over a descriptor, and closes the last one.
+func (w *walker) moveTo(fd int, info Info) {
+	if w.fd >= 0 {
+		_ = unix.Close(w.fd)
+	}
+	w.fd, w.info = fd, info
+}
+
+func (w *walker) follow(path string) error {
+	for _, name := range components(path) {
+		if err := w.step(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) step(name string) error {
+	path := filepath.Join(w.info.Path, name)
+	switch {
+	case name == "/":
+		path, w.root = name, ""
+	case name == ".." && w.info.Path == w.root:
+		return nil
+	case name == ".." && w.info.Path == w.unlinked:
+		return unix.ENOENT
+	}
+	fd, info, err := w.openAt(name, path, unix.O_NOFOLLOW)
+	if err != nil {
+		return err
+	}
+	if info.mode&unix.S_IFMT != unix.S_IFLNK {
+		w.moveTo(fd, info)
+		return nil
+	}
+	target, err := readLink(fd)
+	process := processOf(fd, path)
+	_ = unix.Close(fd)
+	w.links++
+	switch {
+	case err != nil:
+		return err
+	case w.links > maxLinks:
+		return unix.ELOOP
+	case process != "":
+		return w.followMagic(process, name, target)
+	case filepath.IsAbs(target):
+		return w.follow(w.root + target)
+	}
+	return w.follow(target)
+}
+
+func readLink(fd int) (string, error) {
+	target := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(fd, "", target)
+	return string(target[:max(n, 0)]), err
 }
 
 // components splits a path, with "/" first if it is absolute.
@@ -65,24 +110,18 @@ func components(path string) []string {
 	return parts
 }
 
-func (p *Policy) step(dir int, dirPath, name string) (int, Info, error) {
-	path := filepath.Join(dirPath, name)
-	if name == "/" {
-		path = name
-	}
-	if path == p.Mount {
+// openAt opens a name in the present folder, if the policy lets it exist.
+func (w *walker) openAt(name, path string, flags int) (int, Info, error) {
+	if path == w.Mount {
 		return -1, Info{}, unix.ENOENT
 	}
-	fd, err := retry(func() (int, error) { return unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0) })
+	fd, err := retry(func() (int, error) { return unix.Openat(w.fd, name, flags|unix.O_PATH|unix.O_CLOEXEC, 0) })
 	if err != nil {
 		return -1, Info{}, err
 	}
 	info, err := describe(fd)
-	needed := uint32(everyoneReads)
-	if info.IsDir() {
-		needed = everyoneSearches
-	}
-	if err == nil && p.Public && (info.mode&needed != needed || deniedByACL(fd, info)) {
+	ownMount := w.MountDevice != 0 && info.Device == w.MountDevice
+	if err == nil && (ownMount || w.Public && !openToAll(fd, info)) {
 		err = unix.ENOENT
 	}
 	if err != nil {
@@ -91,6 +130,15 @@ func (p *Policy) step(dir int, dirPath, name string) (int, Info, error) {
 	}
 	info.Path = path
 	return fd, info, nil
+}
+
+// openToAll reports whether everyone may read a file, or search a folder.
+func openToAll(fd int, info Info) bool {
+	needed := uint32(everyoneReads)
+	if info.IsDir() {
+		needed = everyoneSearches
+	}
+	return info.mode&needed == needed && !deniedByACL(fd, info)
 }
 
 // deniedByACL reports whether an access control list gives some user or group

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -56,7 +55,7 @@ type Entry struct {
 
 // entriesFor returns what one name in a source folder shows as.
 func (c *Catalog) entriesFor(dir, name string) []Entry {
-	path := filepath.Join(dir, name)
+	path := strings.TrimSuffix(dir, "/") + "/" + name // uncleaned, since ".." after a link leads elsewhere
 	f, info, err := c.Access.Open(path)
 	switch {
 	case info.IsDir() && info.Path == path:

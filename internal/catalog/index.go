@@ -165,7 +165,7 @@ func (c *Catalog) inspect(entries []Entry) (copies []Copy) {
 }
 
 func (c *Catalog) inspectOne(e Entry) (Copy, error) {
-	f, err := c.Access.OpenFile(e.Target.Path)
+	f, info, err := c.Access.Open(e.Target.Path)
 	if err != nil {
 		return Copy{}, err
 	}
@@ -179,7 +179,11 @@ func (c *Catalog) inspectOne(e Entry) (Copy, error) {
 		return Copy{}, err
 	}
 	defer found.Close()
-	return Copy{e, found.ID, !found.DebugOnly, found.DebugFile().Name(), found.Detail}, nil
+	debugFile := found.DebugFile().Name()
+	if found.DebugFile() == f {
+		debugFile = info.Path // which still leads to a program that was deleted while it ran
+	}
+	return Copy{e, found.ID, !found.DebugOnly, debugFile, found.Detail}, nil
 }
 
 // HasBinary reports whether a build is there as more than a .gsym file.

@@ -1,0 +1,115 @@
+package access
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+var processRoot = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(.*proc/\d+(?:/task/\d+)?/root)(/.*)?$`)
+})
+
+// SplitRoot splits a path without links into the /proc/PID/root that it lies
+// under, and the path that it has for that process. Our own root is empty.
+func SplitRoot(path string) (root, inside string) {
+	if !strings.Contains(path, "proc/") {
+		return "", path
+	}
+	parts := processRoot().FindStringSubmatch(path)
+	if parts == nil {
+		return "", path
+	}
+	return parts[1], cmp.Or(parts[2], "/")
+}
+
+// processOf returns the process's folder in /proc if a link is a magic one, and
+// otherwise "". Such a link leads straight to a file of that process, and its
+// text is only a description, which here may name another file.
+func processOf(link int, path string) string {
+	dir, name := filepath.Dir(path), filepath.Base(path)
+	switch folder := filepath.Base(dir); {
+	case folder == "fd" || folder == "map_files":
+		dir = filepath.Dir(dir)
+	case name != "root" && name != "cwd" && name != "exe":
+		return ""
+	}
+	if fileSystemOf(link) != unix.PROC_SUPER_MAGIC {
+		return ""
+	}
+	return dir
+}
+
+// rootOf returns the path of a process's root, or "" if it sees the files that we do.
+func rootOf(process string) string {
+	shares := func(link string) bool {
+		theirs, _ := os.Stat(process + link) // nil is the same as nothing
+		ours, _ := os.Stat("/proc/self" + link)
+		return os.SameFile(theirs, ours)
+	}
+	if shares("/ns/mnt") && shares("/root") {
+		return ""
+	}
+	return process + "/root"
+}
+
+// followMagic follows a magic link in the present folder. The walk goes on under
+// the process's root, by the path that the file has there if it still has one.
+func (w *walker) followMagic(process, name, text string) error {
+	if w.Public {
+		return unix.ENOENT // the kernel lets only those follow it who may trace the process
+	}
+	link := filepath.Join(w.info.Path, name)
+	fd, info, err := w.openAt(name, link, 0)
+	if err != nil {
+		return err
+	}
+	w.moveTo(fd, info)
+	w.root = rootOf(process)
+	if link == w.root {
+		return nil
+	}
+	if name == "root" {
+		return w.step("/")
+	}
+	path := w.root + insideRoot(process, text)
+	if filepath.IsAbs(text) && w.moveIfSame(path) {
+		return nil
+	}
+	w.unlinked = link
+	if !strings.HasSuffix(path, " (deleted)") {
+		path += " (hidden)"
+	}
+	if filepath.IsAbs(text) {
+		w.info.former = path
+	}
+	return nil
+}
+
+// insideRoot returns the path that a process has for the text of one of its
+// links. After a chroot, that text starts with the path of the new root.
+func insideRoot(process, text string) string {
+	root, err := os.Readlink(process + "/root")
+	if err != nil || !Within(text, root) {
+		return text
+	}
+	return filepath.Join("/", text[len(root):])
+}
+
+// moveIfSame moves to a path if that leads to the present file.
+func (w *walker) moveIfSame(path string) bool {
+	other := walker{Policy: w.Policy, fd: unix.AT_FDCWD, links: w.links}
+	err := other.follow(path)
+	same := err == nil && other.info.Device == w.info.Device && other.info.Inode == w.info.Inode
+	w.links = other.links
+	if same {
+		*w, other = other, *w
+	}
+	other.moveTo(-1, Info{})
+	return same
+}
