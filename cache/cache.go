@@ -8,17 +8,17 @@
 // Any number of processes share one cache. Badger admits one writer or many
 // readers, so each piece of work opens the store, under a lock file, and closes
 // it again. That work runs in a child process, because badger panics on its own
-// goroutines at a damaged table and faults at a full disk. A store that crashes
-// its child is rebuilt.
+// goroutines at a damaged table and faults at a full disk. A store that fails
+// is cleared only if its files prove to be damaged.
 //
 // A Store is safe for concurrent use.
 package cache
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -26,20 +26,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/gsymfs/gsymfs/internal/child"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 )
 
-const (
-	// overhead is the part of the capacity left for badger's logs and compactions.
-	overhead = 64 << 20
-	// MinCapacity is the smallest capacity that works.
-	MinCapacity = overhead + 16<<20
-	// touchInterval is how stale an entry's time of use may get, which spares most hits a write.
-	touchInterval = time.Minute
-)
+// touchInterval is how stale an entry's time of use may get, which spares most hits a write.
+const touchInterval = time.Minute
 
 // A Key is the hash of everything that an entry was made from.
 type Key [32]byte
@@ -61,33 +53,41 @@ type Store struct {
 	log     *slog.Logger
 	readers chan struct{} // bounds the children that read
 
+	warnOnce sync.Once
+
 	mu      sync.Mutex
 	changed sync.Cond
 	queued  batch
 	writing bool
-	err     error // the first failure
+	err     error // the first failure to store an entry
 }
 
 // A place is what a child needs to know of its Store.
 type place struct {
 	Dir      string
-	Capacity int64
+	Capacity int64 // 0 if none was given
+	// The longest waits for the lock.
+	ReadTimeout, WriteTimeout time.Duration
 }
 
 // New returns the store in dir, which is made when first written to. Trouble
 // with it never fails a caller: it is logged once, and reads are misses.
-func New(dir string, capacity int64, log *slog.Logger) (*Store, error) {
-	if capacity < MinCapacity {
-		return nil, fmt.Errorf("a cache size of %s is too small; the least that works is %s",
-			humanize.IBytes(uint64(max(capacity, 0))), humanize.IBytes(MinCapacity))
-	}
+func New(dir string, log *slog.Logger) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{place: place{StoreDir(dir), capacity}, log: log, readers: make(chan struct{}, 2*runtime.NumCPU())}
+	// Someone waits on a read, and could convert most binaries in the time, so a read gives up sooner.
+	p := place{Dir: StoreDir(dir), ReadTimeout: 3 * time.Second, WriteTimeout: 10 * time.Second}
+	s := &Store{place: p, log: log, readers: make(chan struct{}, 2*runtime.NumCPU())}
 	s.changed.L = &s.mu
 	return s, nil
+}
+
+// SetLockTimeout sets how long reads and writes wait for their turn at the store.
+// Call it before any other method.
+func (s *Store) SetLockTimeout(timeout time.Duration) {
+	s.ReadTimeout, s.WriteTimeout = timeout, timeout
 }
 
 // StoreDir returns the one folder in dir that a Store writes to, so that dir can hold other things too.
@@ -101,7 +101,8 @@ func (s *Store) Get(ctx context.Context, key Key) *mmap.Sealed {
 		found = reply.Entries
 		return err
 	})
-	if s.report(ctx, err); err != nil {
+	if err != nil {
+		s.warn(ctx, err)
 		return nil
 	}
 	if len(found) == 0 {
@@ -139,7 +140,7 @@ func (s *Store) Notes(ctx context.Context, names ...string) map[string][]byte {
 		return nil
 	}
 	reply, err := s.read(ctx, query{Notes: names})
-	s.report(ctx, err)
+	s.warn(ctx, err)
 	return reply.Notes
 }
 
@@ -159,7 +160,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time, keep int64) ([]Entr
 	return s.write(ctx, batch{Prune: &pruning{before, keep}})
 }
 
-// Flush waits for what is being stored, and returns the first failure since New.
+// Flush waits for what is being stored, and returns the first failure to store an entry.
 func (s *Store) Flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -174,55 +175,56 @@ func (s *Store) exists() bool {
 	return !errors.Is(err, os.ErrNotExist)
 }
 
-func (s *Store) report(ctx context.Context, err error) {
+func (s *Store) warn(ctx context.Context, err error) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.err == nil {
-		s.err = err
+	s.warnOnce.Do(func() {
 		s.log.Warn("the cache cannot be used, so answers come uncached", "dir", filepath.Dir(s.Dir), "error", err)
-	}
+	})
 }
 
-func (s *Store) read(ctx context.Context, q query, into ...*os.File) (answer, error) {
+func (s *Store) read(ctx context.Context, q query, into ...*os.File) (reply answer, err error) {
 	if !s.exists() {
 		return answer{}, nil
 	}
 	s.readers <- struct{}{}
 	defer func() { <-s.readers }()
 	q.Place = s.place
-	reply, err := reader.Call(ctx, q, into...)
-	if errors.Is(err, child.ErrCrashed) {
-		return answer{}, s.rebuild(ctx, err)
-	}
+	err = s.withRepair(ctx, func() error {
+		reply, err = reader.Call(ctx, q, into...)
+		return err
+	})
 	return reply, err
 }
 
-func (s *Store) write(ctx context.Context, b batch) ([]Entry, error) {
+func (s *Store) write(ctx context.Context, b batch) (removed []Entry, err error) {
 	b.Place = s.place
 	files := make([]*os.File, len(b.data))
 	for i, data := range b.data {
 		files[i] = data.File()
 	}
-	removed, err := writer.Call(ctx, b, files...)
-	if errors.Is(err, child.ErrCrashed) {
-		if err = s.rebuild(ctx, err); err == nil {
-			removed, err = writer.Call(ctx, b, files...)
-		}
-	}
+	err = s.withRepair(ctx, func() error {
+		removed, err = writer.Call(ctx, b, files...)
+		return err
+	})
 	return removed, err
 }
 
-func (s *Store) rebuild(ctx context.Context, cause error) error {
-	s.log.Info("the cache is damaged, and starts afresh", "dir", filepath.Dir(s.Dir), "error", cause)
-	unlock, err := s.lock(ctx, exclusive)
+// withRepair runs work, and again after a repair if damage could explain its failure.
+func (s *Store) withRepair(ctx context.Context, work func() error) error {
+	err := work()
+	if !errors.Is(err, errSuspect) && !errors.Is(err, child.ErrCrashed) {
+		return err
+	}
+	proof, err := repairer.Call(ctx, s.place)
+	if proof != "" {
+		s.log.Warn("the cache is damaged, and starts afresh", "dir", filepath.Dir(s.Dir), "error", proof)
+	}
 	if err != nil {
 		return err
 	}
-	defer unlock()
-	return s.clear()
+	return work()
 }
 
 // enqueue adds to the next batch. One write at a time takes all that has
@@ -234,7 +236,8 @@ func (s *Store) enqueue(add func(*batch)) {
 	for len(s.queued.Entries) >= mostEntries || s.queued.size() >= mostBytes {
 		s.changed.Wait()
 	}
-	if add(&s.queued); !s.writing {
+	add(&s.queued)
+	if !s.writing {
 		s.writing = true
 		go s.drain()
 	}
@@ -252,9 +255,13 @@ func (s *Store) drain() {
 		if !more {
 			return
 		}
+		_, err := s.write(ctx, b)
 		// Times of use alone are not worth a warning, as on a read-only disk.
-		if _, err := s.write(ctx, b); len(b.Entries) > 0 {
-			s.report(ctx, err)
+		if err != nil && len(b.Entries) > 0 {
+			s.warn(ctx, err)
+			s.mu.Lock()
+			s.err = cmp.Or(s.err, err)
+			s.mu.Unlock()
 		}
 		for _, data := range b.data {
 			data.Release()

@@ -17,8 +17,11 @@ import (
 
 func newStore(t *testing.T, dir string) *Store {
 	t.Helper()
-	s, err := New(dir, MinCapacity, slog.New(slog.DiscardHandler))
+	s, err := New(dir, slog.New(slog.DiscardHandler))
 	if err != nil {
+		t.Fatal(err)
+	}
+	if err := s.SetCapacity(MinCapacity); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -118,7 +121,7 @@ func TestLeastRecentlyUsedGoesFirst(t *testing.T) {
 }
 
 func TestTooSmall(t *testing.T) {
-	if _, err := New(t.TempDir(), 1<<20, nil); err == nil || !strings.Contains(err.Error(), "80 MiB") {
+	if err := newStore(t, t.TempDir()).SetCapacity(1 << 20); err == nil || !strings.Contains(err.Error(), "80 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -138,6 +141,8 @@ func TestDamageCostsOnlyTime(t *testing.T) {
 	} {
 		for _, file := range files {
 			s := newStore(t, t.TempDir())
+			var log strings.Builder
+			s.log = slog.New(slog.NewTextHandler(&log, nil))
 			path, foreign := filepath.Join(s.Dir, file.Name()), filepath.Join(s.Dir, "notes.txt")
 			err := errors.Join(os.CopyFS(s.Dir, os.DirFS(sound.Dir)), os.WriteFile(foreign, nil, 0o600))
 			if data, _ := os.ReadFile(path); len(data) > 0 {
@@ -146,13 +151,19 @@ func TestDamageCostsOnlyTime(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			lost := 0
 			for key := byte(1); key <= 2; key++ {
 				if !has(t, s, key, size) {
+					lost++
 					put(t, s, key, size)
 				}
 				if !has(t, s, key, size) {
 					t.Errorf("%s %s: entry %d cannot be stored again", file.Name(), name, key)
 				}
+			}
+			holdsData := filepath.Ext(path) == ".sst" || file.Name() == "MANIFEST"
+			if lost > 0 && !holdsData || lost == 0 && log.Len() > 0 {
+				t.Errorf("%s %s: %d entries are lost, and the log is %q", file.Name(), name, lost, &log)
 			}
 			if _, err := os.Stat(foreign); err != nil {
 				t.Errorf("%s %s: %v", file.Name(), name, err)

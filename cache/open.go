@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"syscall"
 	"time"
 
@@ -14,6 +13,8 @@ import (
 	"github.com/dgraph-io/badger/v4/options"
 	"github.com/dustin/go-humanize"
 	"github.com/gofrs/flock"
+
+	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
 const lockName = "gsymfs.lock"
@@ -22,25 +23,40 @@ type lockMode bool
 
 const shared, exclusive lockMode = false, true
 
-// lock waits for its turn at the store. Someone waits on a read, and could
-// convert most binaries in the time, so a read gives up sooner.
+// lock waits for its turn at the store. A writer's timeout is for a holder that
+// has stalled, so it starts again for as long as other writers get their work done.
 func (p place) lock(ctx context.Context, mode lockMode) (unlock func(), err error) {
 	if err := p.checkPrivate(); err != nil {
 		return nil, err
 	}
 	file := flock.New(filepath.Join(p.Dir, lockName))
-	try, patience := file.TryRLockContext, 3*time.Second
+	try, timeout := file.TryRLockContext, p.ReadTimeout
 	if mode == exclusive {
-		try, patience = file.TryLockContext, 10*time.Second
+		try, timeout = file.TryLockContext, p.WriteTimeout
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if _, err := try(ctx, 2*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("it stayed busy for %v", patience)
-	} else if err != nil {
-		return nil, err
+	for {
+		written := p.lastWritten()
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		_, err := try(limited, 2*time.Millisecond)
+		cancel()
+		switch {
+		case err == nil:
+			return func() { _ = file.Close() }, nil // closing cannot leave it locked
+		case !errors.Is(err, context.DeadlineExceeded):
+			return nil, err
+		case mode == shared || ctx.Err() != nil || p.lastWritten().Equal(written):
+			return nil, fmt.Errorf("it stayed busy for %v", timeout)
+		}
 	}
-	return func() { _ = file.Close() }, nil // closing cannot leave it locked
+}
+
+// lastWritten goes by the folder, in which every writer makes and removes files.
+func (p place) lastWritten() time.Time {
+	info, err := os.Stat(p.Dir)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // checkPrivate makes the folder, or makes sure that nobody else can read its
@@ -82,7 +98,7 @@ func (p place) checkRoom(size int64) error {
 // options keep all values in small tables, which DropPrefix frees at once, and
 // keep the fixed costs low enough to open the store for each piece of work.
 func (p place) options() badger.Options {
-	o := badger.DefaultOptions(p.Dir).WithLogger(nil).WithMetricsEnabled(false).WithDetectConflicts(false)
+	o := badger.DefaultOptions(p.Dir).WithLogger(shortageAlarm{}).WithMetricsEnabled(false).WithDetectConflicts(false)
 	o.MemTableSize, o.NumMemtables = 4<<20, 2
 	o.ValueThreshold, o.ValueLogFileSize = 2*chunkSize, 1<<20 // the value log never gives disk back
 	o.Compression, o.BlockCacheSize, o.IndexCacheSize, o.BlockSize = options.None, 0, 0, 2*chunkSize
@@ -92,6 +108,33 @@ func (p place) options() badger.Options {
 	return o
 }
 
+// A shortageAlarm is a logger that ends the child when badger reports a shortage,
+// since badger would retry for ever, holding the lock. The store survives that
+// as it does a kill.
+type shortageAlarm struct{}
+
+func (shortageAlarm) Errorf(format string, args ...any) {
+	if message := fmt.Sprintf(format, args...); shortage.In(message) {
+		fmt.Fprintln(os.Stderr, message)
+		os.Exit(1)
+	}
+}
+
+func (a shortageAlarm) Warningf(format string, args ...any) { a.Errorf(format, args...) }
+func (shortageAlarm) Infof(string, ...any)                  {}
+func (shortageAlarm) Debugf(string, ...any)                 {}
+
+// errSuspect marks a failure that damage could explain.
+var errSuspect = errors.New("the store failed")
+
+// suspect marks an error of badger's, unless a shortage explains it.
+func suspect(err error) error {
+	if err == nil || shortage.In(err.Error()) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errSuspect, err)
+}
+
 // view runs read on the store, opened read-only.
 func (p place) view(read func(*badger.Txn) error) error {
 	unlock, err := p.lock(context.Background(), shared)
@@ -99,45 +142,34 @@ func (p place) view(read func(*badger.Txn) error) error {
 		return err
 	}
 	db, err := badger.Open(p.options().WithReadOnly(true))
-	if err != nil {
-		// Only a writer can replay the log that a killed one left.
-		unlock()
-		if unlock, err = p.lock(context.Background(), exclusive); err != nil {
-			return err
-		}
+	if err == nil {
 		defer unlock()
-		return p.update(0, func(db *badger.DB) error { return db.View(read) })
+		return suspect(errors.Join(db.View(read), db.Close()))
+	}
+	unlock()
+	if shortage.In(err.Error()) {
+		return err
+	}
+	// Only a writer can replay the log that a killed one left.
+	unlock, err = p.lock(context.Background(), exclusive)
+	if err != nil {
+		return err
 	}
 	defer unlock()
-	return errors.Join(db.View(read), db.Close())
+	return p.update(0, func(db *badger.DB) error { return db.View(read) })
 }
 
-// update runs change on the store, with room for size more bytes. A store that
-// does not open is started afresh. The caller holds the lock.
+// update runs change on the store, with room for size more bytes. The caller holds the lock.
 func (p place) update(size int64, change func(*badger.DB) error) error {
 	if err := p.checkRoom(size); err != nil {
 		return err
 	}
+	if err := p.checkManifestExists(); err != nil {
+		return suspect(err)
+	}
 	db, err := badger.Open(p.options())
 	if err != nil {
-		if err := p.clear(); err != nil {
-			return err
-		}
-		if db, err = badger.Open(p.options()); err != nil {
-			return err
-		}
+		return suspect(err)
 	}
-	return errors.Join(change(db), db.Close())
-}
-
-// clear removes badger's files, and no others. The caller holds the lock.
-func (p place) clear() error {
-	ours := regexp.MustCompile(`^(\d{5,}\.(sst|vlog|mem)|MANIFEST(-REWRITE)?|(REWRITE-)?KEYREGISTRY|DISCARD|LOCK)$`)
-	files, err := os.ReadDir(p.Dir)
-	for _, f := range files {
-		if ours.MatchString(f.Name()) {
-			err = errors.Join(err, os.Remove(filepath.Join(p.Dir, f.Name())))
-		}
-	}
-	return err
+	return suspect(errors.Join(change(db), db.Close()))
 }

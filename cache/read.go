@@ -13,11 +13,12 @@ import (
 	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
-var reader = child.Task[query, answer]{Name: "gsymfs: read cache", Run: runQuery}
+var reader = child.Task[query, answer]{Name: "gsymfs: read cache", Run: runQuery, Errors: []error{errSuspect}}
 
 func init() {
 	reader.Serve()
 	writer.Serve()
+	repairer.Serve()
 }
 
 type query struct {

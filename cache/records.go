@@ -99,19 +99,27 @@ func each(txn *badger.Txn, kind byte, visit func(*badger.Item)) {
 	}
 }
 
-// allRecords returns the records, the most recently used first, and whether
-// every one could be read.
-func allRecords(txn *badger.Txn) (records []record, sound bool) {
-	sound = true
+// chunkIDs returns the ID of every entry that has chunks.
+func chunkIDs(txn *badger.Txn) (ids []uint64) {
+	each(txn, chunkKind, func(item *badger.Item) {
+		c := cursor.New(item.Key()[1:], binary.BigEndian)
+		ids = append(ids, c.U64())
+	})
+	return slices.Compact(ids)
+}
+
+// allRecords returns the records, the most recently used first, and the keys of
+// those that cannot be read.
+func allRecords(txn *badger.Txn) (records []record, unreadable [][]byte) {
 	each(txn, recordKind, func(item *badger.Item) {
 		var key Key
 		copy(key[:], item.Key()[1:])
 		if r, ok := decodeRecord(key, verified(item)); ok {
 			records = append(records, r)
 		} else {
-			sound = false
+			unreadable = append(unreadable, item.KeyCopy(nil))
 		}
 	})
 	slices.SortFunc(records, func(a, b record) int { return b.Used.Compare(a.Used) })
-	return records, sound
+	return records, unreadable
 }

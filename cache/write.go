@@ -20,7 +20,7 @@ import (
 
 // The writer outlives its parent because perf kills its symbolizer as soon as
 // it has its answers, which would otherwise never be cached.
-var writer = child.Task[batch, []Entry]{Name: "gsymfs: write cache", Run: runBatch, Outlives: true}
+var writer = child.Task[batch, []Entry]{Name: "gsymfs: write cache", Run: runBatch, Errors: []error{errSuspect}, Outlives: true}
 
 // A batch is the changes for one opening of the store.
 type batch struct {
@@ -81,34 +81,20 @@ func runBatch(b batch, files []*os.File) (removed []Entry, err error) {
 		return nil, err
 	}
 	defer unlock()
-	budget := b.Place.Capacity - overhead
-	var entries []packed
+	entries := make([]packed, len(b.Entries))
 	var size int64
-	var refused error
 	for i, e := range b.Entries {
-		p, err := pack(e, files[i])
-		switch {
-		case err != nil:
+		if entries[i], err = pack(e, files[i]); err != nil {
 			return nil, err
-		case p.Stored > budget:
-			refused = fmt.Errorf("%s alone needs a cache size of %s", e.Label, humanize.IBytes(uint64(p.Stored+overhead)))
-		default:
-			entries, size = append(entries, p), size+p.Stored
 		}
+		size += entries[i].Stored
 	}
+	var s session
 	err = b.Place.update(size, func(db *badger.DB) error {
-		s := session{DB: db}
-		err := s.start(&b)
-		for i := 0; i < len(entries) && err == nil; i++ {
-			err = s.put(&entries[i], budget)
-		}
-		if b.Prune != nil && err == nil {
-			err = s.evict(b.Prune.Before, min(b.Prune.Keep, budget))
-		}
-		removed = s.removed
-		return err
+		s.DB = db
+		return s.apply(&b, entries)
 	})
-	return removed, errors.Join(err, refused)
+	return s.removed, errors.Join(err, s.refused)
 }
 
 // A session is the store while it is open for writing.
@@ -117,6 +103,29 @@ type session struct {
 	records []record // the most recently used first
 	total   int64
 	removed []Entry
+	refused error // an entry is too large
+}
+
+func (s *session) apply(b *batch, entries []packed) error {
+	if err := s.start(b); err != nil {
+		return err
+	}
+	capacity, err := b.settleCapacity(s.total)
+	if err != nil {
+		return err
+	}
+	budget := capacity - overhead
+	for _, p := range entries {
+		if p.Stored > budget {
+			s.refused = fmt.Errorf("%s alone needs a cache size of %s", p.Label, humanize.IBytes(uint64(p.Stored+overhead)))
+		} else if err := s.put(&p, budget); err != nil {
+			return err
+		}
+	}
+	if b.Prune == nil {
+		return nil
+	}
+	return s.evict(b.Prune.Before, min(b.Prune.Keep, budget))
 }
 
 // start applies the small changes, reads the records, and finishes what a
@@ -132,9 +141,10 @@ func (s *session) start(b *batch) error {
 	for _, key := range b.Touch {
 		err := s.Update(func(txn *badger.Txn) error {
 			r, ok := getRecord(txn, key)
-			if r.Used = time.Now(); !ok {
+			if !ok {
 				return nil
 			}
+			r.Used = time.Now()
 			return r.put(txn)
 		})
 		if err != nil {
@@ -142,16 +152,43 @@ func (s *session) start(b *batch) error {
 		}
 	}
 	txn := s.NewTransaction(false)
-	records, sound := allRecords(txn)
+	records, unreadable := allRecords(txn)
 	txn.Discard()
-	if !sound { // its chunks could never be counted or dropped
-		return s.DropAll()
-	}
 	s.records = records
 	for _, r := range records {
 		s.total += r.Stored
 	}
+	if len(unreadable) > 0 {
+		if err := s.forget(unreadable); err != nil {
+			return err
+		}
+	}
 	return s.dropOrphans()
+}
+
+// forget deletes records that are damaged, or of another layout. Their IDs are
+// lost with them, so it orphans all the chunks that no other record claims.
+func (s *session) forget(keys [][]byte) error {
+	claimed := map[uint64]bool{}
+	for _, r := range s.records {
+		claimed[r.id] = true
+	}
+	txn := s.NewTransaction(false)
+	ids := chunkIDs(txn)
+	txn.Discard()
+
+	changes := s.NewWriteBatch()
+	defer changes.Cancel()
+	var err error
+	for _, id := range ids {
+		if !claimed[id] {
+			err = errors.Join(err, changes.Set(idKey(orphanKind, id), nil))
+		}
+	}
+	for _, key := range keys {
+		err = errors.Join(err, changes.Delete(key))
+	}
+	return errors.Join(err, changes.Flush())
 }
 
 func (s *session) put(p *packed, budget int64) error {
@@ -170,8 +207,9 @@ func (s *session) put(p *packed, budget int64) error {
 	// The chunks count as orphans until the record is in.
 	err := s.Update(func(txn *badger.Txn) error {
 		key := []byte{nextKind}
-		if p.id = uint64(time.Now().UnixNano()); len(getVerified(txn, key)) == 8 {
-			p.id = binary.BigEndian.Uint64(getVerified(txn, key))
+		p.id = uint64(time.Now().UnixNano())
+		if next := getVerified(txn, key); len(next) == 8 {
+			p.id = binary.BigEndian.Uint64(next)
 		}
 		return errors.Join(txn.Set(key, signed(key, binary.BigEndian.AppendUint64(nil, p.id+1))), txn.Set(idKey(orphanKind, p.id), nil))
 	})

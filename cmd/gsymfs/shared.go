@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
 	"github.com/gsymfs/gsymfs/cache"
@@ -22,14 +20,14 @@ import (
 	"github.com/gsymfs/gsymfs/internal/resolve"
 )
 
-const defaultCacheSize, defaultDebugDir = "10GiB", "/usr/lib/debug"
+const defaultDebugDir = "/usr/lib/debug"
 
 // sharedFlags returns the flags that every command takes, after its own.
 func sharedFlags(own ...cli.Flag) []cli.Flag {
 	env := func(name string) []string { return []string{"GSYMFS_" + name} }
 	return append(own,
 		&cli.StringFlag{Name: "cache", EnvVars: env("CACHE"), Usage: "keep conversions in `DIR`", DefaultText: "~/.cache/gsymfs", TakesFile: true},
-		&cli.StringFlag{Name: "cache-size", EnvVars: env("CACHE_SIZE"), Usage: "let the cache take `SIZE` on disk", DefaultText: defaultCacheSize},
+		&cli.StringFlag{Name: "cache-size", EnvVars: env("CACHE_SIZE"), Usage: "let the cache take `SIZE` on disk", DefaultText: "10GiB, or a larger size that it was given before"},
 		&cli.StringSliceFlag{Name: "debug-dir", EnvVars: env("DEBUG_DIR"), Usage: "look for debug files in `DIR`; repeatable", DefaultText: defaultDebugDir, KeepSpace: true},
 		&cli.StringSliceFlag{Name: "debuginfod", EnvVars: env("DEBUGINFOD"), Usage: "download missing debug files from `URL`; repeatable"},
 		&cli.StringFlag{Name: "remote-cache", EnvVars: env("REMOTE_CACHE"), Usage: "share conversions through `s3://BUCKET/PREFIX`"},
@@ -57,32 +55,6 @@ func newLogger(c *cli.Context, to io.Writer) *slog.Logger {
 	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level}))
 }
 
-// cacheDir returns the cache's folder, without links.
-func cacheDir(c *cli.Context) (string, error) {
-	dir := c.String("cache")
-	if dir == "" {
-		base, err := os.UserCacheDir()
-		if err != nil {
-			return "", fmt.Errorf("%w; give --cache", err)
-		}
-		dir = filepath.Join(base, "gsymfs")
-	}
-	return access.Real(dir)
-}
-
-func openStore(c *cli.Context, dir string, log *slog.Logger) (*cache.Store, error) {
-	text := cmp.Or(c.String("cache-size"), defaultCacheSize)
-	size, err := humanize.ParseBytes(strings.TrimSpace(text))
-	if err != nil {
-		return nil, usagef("--cache-size: %q is not a size such as %s", text, defaultCacheSize)
-	}
-	store, err := cache.New(dir, int64(min(size, math.MaxInt64)), log)
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return store, nil
-}
-
 // debugRoots returns the debug folders, without links. As for gdb, one value may list several with colons.
 func debugRoots(c *cli.Context) (roots []string, err error) {
 	list := strings.Join(c.StringSlice("debug-dir"), string(filepath.ListSeparator))
@@ -101,11 +73,7 @@ func debugRoots(c *cli.Context) (roots []string, err error) {
 // newDebuginfod returns nil unless asked for. DEBUGINFOD_URLS does not count:
 // distributions set it for everyone, and a build ID tells a server what we run.
 func newDebuginfod(c *cli.Context, log *slog.Logger) (*debuginfod.Client, error) {
-	urls := strings.Fields(strings.Join(c.StringSlice("debuginfod"), " "))
-	if len(urls) == 0 {
-		return nil, nil
-	}
-	client, err := debuginfod.New(urls, log)
+	client, err := debuginfod.New(strings.Fields(strings.Join(c.StringSlice("debuginfod"), " ")), log)
 	if err != nil {
 		return nil, usageError{err}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
@@ -19,13 +20,17 @@ func warmCommand() *cli.Command {
 	return &cli.Command{
 		Name: "warm", ArgsUsage: "SOURCE", Usage: "convert a folder of binaries ahead of time",
 		Description: `Skips what is cached, and uploads what a remote cache lacks. It goes on past a bad file,
-and exits 1 if any file or upload failed.
+and exits 1 if anything could not be converted, fetched or stored.
 
    gsymfs warm ./release --remote-cache s3://symbols/gsymfs`,
 		Flags:  sharedFlags(),
 		Action: warm,
 	}
 }
+
+// warmLockTimeout is long because storing is all that warm is for. It only
+// ends the wait for a process that has stalled with the cache locked.
+const warmLockTimeout = 5 * time.Minute
 
 // A warming is the tally of one run.
 type warming struct {
@@ -55,6 +60,9 @@ func warm(c *cli.Context) error {
 		return err
 	}
 	config.Republish = true
+	if config.Store != nil {
+		config.Store.SetLockTimeout(warmLockTimeout)
+	}
 	r := resolve.New(config)
 	w.run(c.Context, newCatalog(source, r), r)
 	storeErr := r.Close()
@@ -112,7 +120,12 @@ func (w *warming) note(b *resolve.Binary) {
 		w.fail(about(b.Path, b.Err))
 		return
 	}
-	if w.origins[b.Origin]++; w.bar == nil {
+	if b.Unfetched != nil {
+		w.fail(fmt.Errorf("%s: its debug data was not fetched: %w", b.Path, b.Unfetched))
+		return
+	}
+	w.origins[b.Origin]++
+	if w.bar == nil {
 		outcome := [...]string{resolve.Converted: "converted", resolve.Cached: "cached", resolve.Fetched: "fetched", resolve.Given: "given"}
 		fmt.Printf("%s\t%s\n", outcome[b.Origin], names.Text(b.Path))
 	}

@@ -14,15 +14,18 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
 var (
 	// ErrCrashed means that the child ended itself without replying, as by a panic.
 	ErrCrashed = errors.New("crashed")
-	// ErrLost means that the child was killed, or could not be started.
+	// ErrLost means that the child was killed, ran out of resources, or could not be started.
 	ErrLost = errors.New("was stopped")
 )
 
@@ -30,6 +33,8 @@ var (
 type Task[Request, Reply any] struct {
 	Name string // the child's argv[0], as ps shows it
 	Run  func(Request, []*os.File) (Reply, error)
+	// Errors are those of Run that [errors.Is] still finds in what Call returns.
+	Errors []error
 	// Outlives lets the child finish if its parent dies. Otherwise it is killed.
 	Outlives bool
 }
@@ -37,7 +42,17 @@ type Task[Request, Reply any] struct {
 type outcome[Reply any] struct {
 	Reply Reply
 	Err   string
+	Kind  int // an index into the task's Errors, or -1
 }
+
+// A taskError is an error of Run, in the parent.
+type taskError struct {
+	text string
+	kind error
+}
+
+func (e taskError) Error() string { return e.text }
+func (e taskError) Unwrap() error { return e.kind }
 
 // Serve runs the task and exits, if this process was started for it.
 func (t *Task[Request, Reply]) Serve() {
@@ -68,6 +83,7 @@ func (t *Task[Request, Reply]) serve() error {
 	var out outcome[Reply]
 	if out.Reply, err = t.Run(request, files); err != nil {
 		out.Err = err.Error()
+		out.Kind = slices.IndexFunc(t.Errors, func(kind error) bool { return errors.Is(err, kind) })
 	}
 	return gob.NewEncoder(os.Stdout).Encode(&out)
 }
@@ -95,14 +111,20 @@ func (t *Task[Request, Reply]) Call(ctx context.Context, request Request, files 
 			return reply, fmt.Errorf("%s %w: %w", t.Name, ErrLost, err)
 		}
 		firstLine, _, _ := strings.Cut(strings.TrimSpace(diagnostics.String()), "\n")
+		if shortage.In(firstLine) {
+			return reply, fmt.Errorf("%s %w: %s", t.Name, ErrLost, firstLine)
+		}
 		return reply, fmt.Errorf("%s %w: %s", t.Name, ErrCrashed, firstLine)
 	}
 	var got outcome[Reply]
 	if err := gob.NewDecoder(&out).Decode(&got); err != nil {
 		return reply, fmt.Errorf("%s %w: %w", t.Name, ErrLost, err)
 	}
-	if got.Err != "" {
-		err = errors.New(got.Err)
+	switch {
+	case got.Err == "":
+		return got.Reply, nil
+	case got.Kind < 0:
+		return got.Reply, errors.New(got.Err)
 	}
-	return got.Reply, err
+	return got.Reply, taskError{got.Err, t.Errors[got.Kind]}
 }

@@ -1,0 +1,57 @@
+package cache
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	// overhead is the part of the capacity left for badger's logs and compactions.
+	overhead = 64 << 20
+	// MinCapacity is the smallest capacity that works.
+	MinCapacity = overhead + 16<<20
+	// DefaultCapacity holds for a Store that is given none, unless its folder was given more.
+	DefaultCapacity = 10 << 30
+
+	// capacityName is the file that remembers what a folder was given.
+	capacityName = "gsymfs.capacity"
+)
+
+// SetCapacity bounds the store's size on disk. Call it before any other method.
+func (s *Store) SetCapacity(capacity int64) error {
+	if capacity < MinCapacity {
+		return fmt.Errorf("a cache size of %s is too small; the least that works is %s",
+			humanize.IBytes(uint64(max(capacity, 0))), humanize.IBytes(MinCapacity))
+	}
+	s.Capacity = capacity
+	return nil
+}
+
+// settleCapacity returns the capacity for a batch, on a store that holds total
+// bytes, and remembers it for the processes that are given none.
+func (b *batch) settleCapacity(total int64) (int64, error) {
+	path := filepath.Join(b.Place.Dir, capacityName)
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, err
+	}
+	remembered, _ := strconv.ParseInt(string(text), 10, 64) // 0 if it is absent or damaged
+
+	capacity := b.Place.Capacity
+	if capacity == 0 {
+		// A store that has outgrown the default was given more, even if the file is lost.
+		capacity = max(DefaultCapacity, remembered, total+overhead)
+	}
+	// A smaller size counts only once it has been enforced.
+	mayEvict := len(b.Entries) > 0 || b.Prune != nil
+	if capacity > remembered || capacity < remembered && mayEvict {
+		return capacity, os.WriteFile(path, strconv.AppendInt(nil, capacity, 10), 0o600)
+	}
+	return capacity, nil
+}
