@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/gsymfs/gsymfs/convert"
 )
 
 // Every server here is the test's own, on the loopback address.
@@ -56,7 +58,11 @@ type proxy struct {
 	*httptest.Server
 	gets atomic.Int64
 	mode atomic.Value
+	// intercept, if set, sees each request first, and reports whether it has answered.
+	intercept atomic.Pointer[interceptor]
 }
+
+type interceptor func(http.ResponseWriter, *http.Request) (answered bool)
 
 func newProxy(t *testing.T, address string) *proxy {
 	t.Helper()
@@ -77,7 +83,8 @@ func newProxy(t *testing.T, address string) *proxy {
 		if r.Method == http.MethodGet {
 			p.gets.Add(1)
 		}
-		switch {
+		switch intercept := p.intercept.Load(); {
+		case intercept != nil && (*intercept)(w, r):
 		case p.mode.Load() == "slow":
 			<-r.Context().Done()
 		case p.mode.Load() == "read-only" && r.Method == http.MethodPut:
@@ -98,7 +105,7 @@ func TestRemoteCache(t *testing.T) {
 	w.Run("gsymfs warm src; mkdir fleet; cp src/app fleet/whole; strip src/app -o fleet/stripped")
 	server, _ := w.startS3()
 	w.wantIn("gsymfs warm src; gsymfs warm src", "1 already cached, 0 fetched, 0 failed; 1 uploaded", "; 0 uploaded")
-	w.want("cd s3/symbols; find team -type f | cut -d/ -f1-3 | sort", "team/v1/build-id\nteam/v1/entries")
+	w.want("cd s3/symbols; find team -type f | cut -d/ -f1-3 | sort", fmt.Sprintf("team/v%d/build-id\nteam/v%[1]d/entries", convert.Version))
 
 	w.Write("credentials", []byte("[default]\r\naws_access_key_id = key\r\naws_secret_access_key = "+secret+"\r\n"))
 	w.Env = append(w.Env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "GSYMFS_CACHE="+w.Join("second"))
@@ -109,7 +116,7 @@ func TestRemoteCache(t *testing.T) {
 	m.wantStat("remote_hits", 1)
 
 	// A command finishes its upload before it exits.
-	w.want("gcc -g app.c lib.c -o new; gsymfs lookup new work+0 >/dev/null; ls s3/symbols/team/v1/entries | wc -l", "2")
+	w.want("gcc -g app.c lib.c -o new; gsymfs lookup new work+0 >/dev/null; ls s3/symbols/team/*/entries | wc -l", "2")
 
 	server.stop(syscall.SIGKILL)
 	w.want("for i in 1 2 3; do (cat src/app; echo $i) >fleet/new$i; cat mnt/new$i/lookup/"+a+"; done | sort -u | wc -l", "3")
@@ -134,14 +141,15 @@ func TestRemoteCacheFaults(t *testing.T) {
 		m.wantStat("conversions", 3)
 		m.stop(syscall.SIGTERM)
 		w.want("grep -c . "+m.log+"; grep -o '"+warning+"' "+m.log, "1\n"+warning)
-		if n := p.gets.Load(); n != 1 {
-			t.Errorf("a %s server was waited for %d times", mode, n)
+		// Wrong bytes cost their object, and silence the server.
+		if got, want := p.gets.Load(), map[string]int64{"wrong": 3, "slow": 1}[mode]; got != want {
+			t.Errorf("a %s server was asked %d times, want %d", mode, got, want)
 		}
 	}
 
 	// A damaged object is replaced by whoever meets it.
 	p.mode.Store("")
-	w.Run("for object in s3/symbols/team/v1/entries/*; do printf x | dd of=$object seek=40 bs=1 conv=notrunc; done")
+	w.Run("for object in s3/symbols/team/*/entries/*; do printf x | dd of=$object seek=40 bs=1 conv=notrunc; done")
 	w.Run("for name in src/*; do gsymfs lookup --cache mender $name work+0; done")
 
 	p.mode.Store("read-only")
@@ -197,7 +205,7 @@ func TestDebuginfod(t *testing.T) {
 	wantRequests(0)
 	for mode, warning := range map[string]string{"wrong": "wrong bytes", "slow": "too slow"} {
 		p.mode.Store(mode)
-		if _, said, _ := w.Try(lookup(flag)); !strings.Contains(said, warning) || strings.Contains(said, secret) {
+		if _, said, _ := w.Try("DEBUGINFOD_TIMEOUT=1 " + lookup(flag)); !strings.Contains(said, warning) || strings.Contains(said, secret) {
 			t.Errorf("with a %s server: %s", mode, said)
 		}
 		wantRequests(1)

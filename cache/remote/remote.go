@@ -11,12 +11,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash"
-	"io"
 	"log/slog"
+	"net/http"
 	"net/url"
 	"os"
 	"path"
@@ -24,7 +22,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
@@ -33,19 +30,21 @@ import (
 	"github.com/gsymfs/gsymfs/internal/outage"
 )
 
-// maxObject bounds what an object unpacks to: a GSYM's 4 GiB, and its facts.
-const maxObject = 5 << 30
+var (
+	// patient waits as long as the AWS command line and minio's client do. Minio sends
+	// each request up to twice, so a status such as 503 is met six times.
+	patient = outage.Policy{Timeout: time.Minute, Retries: 2}
+	// hasty is for what can be converted in about the time.
+	hasty = outage.Policy{Timeout: 3 * time.Second, Retries: 1}
+)
 
 // A Bucket is a prefix in an S3 bucket.
 type Bucket struct {
 	client       *minio.Client
+	server       *outage.Server
 	name, prefix string
-	log          *slog.Logger
-	// Read-only credentials must not stop reads, nor one damaged object uploads.
-	reads, writes, contents outage.Guard
 
-	damaged    sync.Map // names of objects that Put should replace
-	warnDenied sync.Once
+	damaged sync.Map // names of objects that Put should replace
 }
 
 // Open prepares to use s3://BUCKET/PREFIX, and sends nothing yet. The server and
@@ -64,145 +63,96 @@ func Open(location string, log *slog.Logger) (*Bucket, error) {
 	if custom != "" {
 		region = cmp.Or(region, "us-east-1") // saves asking, and other servers default to it
 	}
-	client, err := minio.New(endpoint.Host, &minio.Options{
+	b := &Bucket{name: u.Host, prefix: strings.Trim(u.Path, "/")}
+	b.server = outage.NewServer(b.String(), endpoint, log)
+	b.client, err = minio.New(endpoint.Host, &minio.Options{
 		// The chain has no IAM provider, which would ask the instance-metadata address.
 		Creds:      credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}),
 		Secure:     endpoint.Scheme == "https",
 		Region:     region,
-		MaxRetries: 2,
+		Transport:  b.server,
+		MaxRetries: 2, // it takes a second request to follow a bucket to its region
 	})
 	if err != nil {
 		return nil, fmt.Errorf("AWS_ENDPOINT_URL: %w", err)
 	}
-	b := &Bucket{client: client, name: u.Host, prefix: strings.Trim(u.Path, "/"), log: log}
-	b.reads = outage.Guard{Server: b.String(), Patience: 4 * time.Second, Log: log}
-	b.writes = outage.Guard{Server: b.String() + " (uploads)", Patience: 8 * time.Second, Log: log}
-	b.contents = outage.Guard{Server: b.String(), Patience: time.Hour, Log: log} // reads watches the time
 	return b, nil
 }
 
 func (b *Bucket) String() string { return "s3://" + path.Join(b.name, b.prefix) }
 
-// An object is the SHA-256 of its name and its compressed bytes, then those bytes, in zstd.
-func newSum(name string) hash.Hash {
-	sum := sha256.New()
-	sum.Write(append([]byte(name), 0))
-	return sum
+// Get returns an object's content, which the caller releases, or nil if there
+// is no such object. An error has been logged.
+func (b *Bucket) Get(ctx context.Context, name string) (*mmap.Sealed, error) {
+	return b.get(ctx, patient, name)
 }
 
-// Get returns an object's content, which the caller releases. It returns nil if
-// there is none, or if the server fails, which it logs.
-func (b *Bucket) Get(ctx context.Context, name string) (data *mmap.Sealed) {
-	_ = b.contents.Do(ctx, func(ctx context.Context, _ *outage.Progress) (damage error) {
-		if data, damage = b.get(ctx, name); damage != nil {
-			b.damaged.Store(name, true)
-			return fmt.Errorf("it sent wrong bytes for %s: %w", name, damage)
-		}
-		return nil
+// GetSoon is Get with a short timeout, for a caller who can make the content itself.
+func (b *Bucket) GetSoon(ctx context.Context, name string) (*mmap.Sealed, error) {
+	return b.get(ctx, hasty, name)
+}
+
+func (b *Bucket) get(ctx context.Context, policy outage.Policy, name string) (data *mmap.Sealed, err error) {
+	err = b.server.Do(ctx, policy, name, func(ctx context.Context) error {
+		data, err = b.download(ctx, name)
+		return err
 	})
-	return data
+	if errors.Is(err, errDamaged) {
+		b.damaged.Store(name, true)
+	}
+	return data, err
 }
 
-func (b *Bucket) get(ctx context.Context, name string) (data *mmap.Sealed, damage error) {
-	_ = b.reads.Do(ctx, func(ctx context.Context, progress *outage.Progress) error {
-		body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
-		switch minio.ToErrorResponse(err).Code {
-		case minio.NoSuchKey:
-			return nil
-		case minio.AccessDenied: // S3's word for a miss, to those who may not list
-			b.warnDenied.Do(func() {
-				b.log.Warn("the remote cache denies access: the credentials are refused, or lack s3:ListBucket", "server", b.String())
-			})
-			return nil
-		}
-		if err != nil {
-			return explain(err)
-		}
-		defer body.Close()
-		transfer := &errorReader{Reader: io.TeeReader(body, progress)}
-		data, err = mmap.Fill(func(f *os.File) error { return unpack(f, transfer, name) })
-		if transfer.err == nil {
-			damage = err
-		}
-		return transfer.err
-	})
-	return data, damage
-}
-
-// An errorReader tells a failure of the network from one of the content.
-type errorReader struct {
-	io.Reader
-	err error
-}
-
-func (r *errorReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		r.err = err
+func (b *Bucket) download(ctx context.Context, name string) (*mmap.Sealed, error) {
+	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
+	switch code := minio.ToErrorResponse(err).Code; {
+	case code == minio.NoSuchKey:
+		return nil, nil
+	case code == minio.AccessDenied: // also S3's word for a miss, to those who may not list
+		return nil, errors.New("the credentials are refused, or lack s3:ListBucket")
+	case err != nil:
+		return nil, explain(err)
 	}
-	return n, err
-}
-
-func unpack(into io.Writer, from io.Reader, name string) error {
-	var want [sha256.Size]byte
-	if _, err := io.ReadFull(from, want[:]); err != nil {
-		return err
-	}
-	sum := newSum(name)
-	r, err := zstd.NewReader(io.TeeReader(from, sum), zstd.WithDecoderMaxWindow(64<<20), zstd.IgnoreChecksum(true))
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	if n, err := io.CopyBuffer(struct{ io.Writer }{into}, io.LimitReader(r, maxObject), make([]byte, 256<<10)); err != nil {
-		return err
-	} else if n == maxObject || !bytes.Equal(sum.Sum(nil), want[:]) {
-		return errors.New("its hash does not match")
-	}
-	return nil
+	defer body.Close()
+	return mmap.Fill(func(f *os.File) error { return unpack(f, body, name) })
 }
 
 // Put uploads an object unless it is there already, and reports whether it did.
+// An error from the server has been logged.
 func (b *Bucket) Put(ctx context.Context, name string, data []byte) (sent bool, err error) {
-	key, present := path.Join(b.prefix, name), false
-	// Asking through the readers' guard means that an outage is not waited for twice.
-	err = b.reads.Do(ctx, func(ctx context.Context, _ *outage.Progress) error {
-		_, err := b.client.StatObject(ctx, b.name, key, minio.StatObjectOptions{})
-		if present = err == nil; present || minio.ToErrorResponse(err).StatusCode/100 == 4 {
-			return nil // if it was refused, the upload will say why
+	if _, damaged := b.damaged.Load(name); !damaged {
+		present, err := b.has(ctx, name)
+		if present || err != nil {
+			return false, err
 		}
-		return explain(err)
-	})
-	if _, damaged := b.damaged.LoadAndDelete(name); err != nil || present && !damaged {
-		return false, err
 	}
 	object, err := pack(name, data)
 	if err != nil {
 		return false, err
 	}
-	err = b.writes.Do(ctx, func(ctx context.Context, progress *outage.Progress) error {
-		_, err := b.client.PutObject(ctx, b.name, key, bytes.NewReader(object), int64(len(object)),
-			minio.PutObjectOptions{DisableMultipart: true, Progress: progressReader{progress}})
+	err = b.server.Do(ctx, patient, name, func(ctx context.Context) error {
+		_, err := b.client.PutObject(ctx, b.name, path.Join(b.prefix, name), bytes.NewReader(object), int64(len(object)),
+			minio.PutObjectOptions{DisableMultipart: true})
 		return explain(err)
 	})
-	return err == nil, err
-}
-
-func pack(name string, data []byte) ([]byte, error) {
-	w, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	object, sum := w.EncodeAll(data, make([]byte, sha256.Size, sha256.Size+len(data)/2)), newSum(name)
-	sum.Write(object[sha256.Size:])
-	sum.Sum(object[:0])
-	return object, nil
+	b.damaged.Delete(name)
+	return true, nil
 }
 
-// A progressReader is how minio reports bytes sent: by reading them into it.
-type progressReader struct{ io.Writer }
-
-func (p progressReader) Read(b []byte) (int, error) { return p.Write(b) }
+func (b *Bucket) has(ctx context.Context, name string) (present bool, err error) {
+	err = b.server.Do(ctx, patient, name, func(ctx context.Context) error {
+		_, err := b.client.StatObject(ctx, b.name, path.Join(b.prefix, name), minio.StatObjectOptions{})
+		present = err == nil
+		if status := minio.ToErrorResponse(err).StatusCode; status/100 == 4 && status != http.StatusTooManyRequests {
+			return nil // if it was refused, the upload will say why
+		}
+		return explain(err)
+	})
+	return present, err
+}
 
 // explain names the cause, and leaves out the server's own text, which can quote a key.
 func explain(err error) error {

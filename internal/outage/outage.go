@@ -1,5 +1,10 @@
-// Package outage keeps a server that is down, slow or wrong from costing more
-// than one warning and one bounded wait.
+// Package outage bounds what a faulty HTTP server can cost.
+//
+// A fault with one object costs that object, after some retries. Only a server
+// that answers nothing at all is down: that opens its circuit breaker, so that
+// an outage costs one warning and one wait.
+//
+// A Server is safe for concurrent use.
 package outage
 
 import (
@@ -7,88 +12,116 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
+	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
-// Rest is how long a server is left alone after it fails.
-const Rest = time.Minute
+// NoTimeout is a [Policy] timeout that never passes.
+const NoTimeout time.Duration = math.MaxInt64
 
-const (
-	// stride is how much must move within a Guard's patience for a transfer to count as alive.
-	stride = 256 << 10
-	// longest bounds a transfer that stays alive.
-	longest = 10 * time.Minute
-)
-
-// A Guard watches the calls to one server. It is safe for concurrent use.
-type Guard struct {
-	Server   string // for messages, so free of secrets
-	Patience time.Duration
-	Log      *slog.Logger
-
-	mu      sync.Mutex
-	failure error // the last, if nothing has worked since
-	retryAt time.Time
+// A Policy says how hard to try for one object.
+type Policy struct {
+	// Timeout is the longest wait for a response to start, or for 100 KiB more of a body.
+	Timeout time.Duration
+	// Retries follow a broken connection, or a status such as 503. None follows a timeout.
+	Retries uint
 }
 
-// A Progress is told of bytes as they move, by writing them to it.
-type Progress struct {
-	mu       sync.Mutex
-	timer    *time.Timer
-	patience time.Duration
-	moved    int
+// A Server watches the requests to one server.
+type Server struct {
+	name    string
+	probe   string // a URL without secrets, to see whether the server answers at all
+	log     *slog.Logger
+	network http.RoundTripper
+
+	breaker breaker
+	warned  sync.Map // the causes of objects' faults, as text
 }
 
-func (p *Progress) Write(b []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.moved += len(b); p.moved >= stride {
-		p.moved = 0
-		p.timer.Reset(p.patience)
-	}
-	return len(b), nil
+// NewServer returns the server at a URL, and sends nothing yet. Its name is for
+// messages, and so must be free of secrets.
+func NewServer(name string, at *url.URL, log *slog.Logger) *Server {
+	probe := url.URL{Scheme: at.Scheme, Host: at.Host, Path: strings.TrimSuffix(at.Path, "/") + "/"}
+	return &Server{name: name, probe: probe.String(), log: log, network: newNetwork()}
 }
 
-// Do runs call, and cancels it if it stalls. Any error from it is an outage,
-// during which Do returns that error without calling.
-func (g *Guard) Do(ctx context.Context, call func(context.Context, *Progress) error) error {
-	g.mu.Lock()
-	failure, resting := g.failure, time.Now().Before(g.retryAt)
-	g.mu.Unlock()
-	if resting {
-		return failure
-	}
-
-	limited, cancel := context.WithTimeoutCause(ctx, longest, fmt.Errorf("the transfer took longer than %v", longest))
-	defer cancel()
-	limited, stall := context.WithCancelCause(limited)
-	defer stall(nil)
-	timer := time.AfterFunc(g.Patience, func() { stall(fmt.Errorf("it is too slow: next to nothing came in %v", g.Patience)) })
-	defer timer.Stop()
-
-	err := call(limited, &Progress{timer: timer, patience: g.Patience})
-	if err != nil && ctx.Err() != nil {
+// Do runs transfer, again if that may help, and logs its failure. Transfer must
+// send its requests through [Server.RoundTrip], with the context that it is given.
+func (s *Server) Do(ctx context.Context, policy Policy, object string, transfer func(context.Context) error) error {
+	if err := s.breaker.check(policy.Timeout); err != nil {
 		return err
 	}
-	if err != nil && limited.Err() != nil {
-		err = context.Cause(limited)
-	} else if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err // the URL can hold a secret
-	}
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if err == nil {
-		if time.Now().After(g.retryAt) {
-			g.failure = nil
-		}
+	last, err := retry(ctx, policy, transfer)
+	switch {
+	case err == nil:
+		s.breaker.reset()
 		return nil
+	case ctx.Err() != nil:
+		return err
+	case shortage.Is(err): // ours, and no fault of the server
+		return s.objectFailed(object, err)
+	case last.progress() == connectTimedOut:
+		return s.down(err, NoTimeout)
+	case last.progress() == answered || s.answers(ctx, policy.Timeout):
+		s.breaker.reset()
+		return s.objectFailed(object, err)
+	case errors.Is(err, errTooSlow):
+		return s.down(err, policy.Timeout)
 	}
-	if g.failure == nil {
-		g.Log.Warn("a server cannot be used, and is left alone for a while", "server", g.Server, "error", err)
+	return s.down(err, NoTimeout)
+}
+
+func retry(ctx context.Context, policy Policy, transfer func(context.Context) error) (last *attempt, err error) {
+	delays := backoff.NewExponentialBackOff()
+	delays.InitialInterval, delays.Multiplier, delays.MaxInterval = 200*time.Millisecond, 2, 5*time.Second
+	return backoff.Retry(ctx, func() (*attempt, error) {
+		a, err := try(ctx, policy.Timeout, transfer)
+		if !a.worthRetrying() {
+			err = backoff.Permanent(err)
+		}
+		return a, err
+	}, backoff.WithBackOff(delays), backoff.WithMaxTries(policy.Retries+1), backoff.WithMaxElapsedTime(0))
+}
+
+// answers reports whether a request that takes no work gets a response, of any status.
+func (s *Server) answers(ctx context.Context, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, min(timeout, connectTimeout))
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, s.probe, nil)
+	if err != nil {
+		return false
 	}
-	g.failure, g.retryAt = fmt.Errorf("%s: %w", g.Server, err), time.Now().Add(Rest)
-	return g.failure
+	response, err := s.network.RoundTrip(request)
+	if err != nil {
+		return false
+	}
+	_ = response.Body.Close() // it is empty
+	return true
+}
+
+// objectFailed warns once for each cause, since read-only credentials fail every upload alike.
+func (s *Server) objectFailed(object string, cause error) error {
+	level := slog.LevelWarn
+	if _, repeated := s.warned.LoadOrStore(cause.Error(), true); repeated {
+		level = slog.LevelInfo
+	}
+	s.log.Log(context.Background(), level, "a transfer failed", "server", s.name, "object", object, "error", cause)
+	return fmt.Errorf("%s/%s: %w", s.name, object, cause)
+}
+
+// down opens the breaker for the transfers that would wait no longer than timeout.
+func (s *Server) down(cause error, timeout time.Duration) error {
+	err := fmt.Errorf("%s %w: %w", s.name, ErrDown, cause)
+	if s.breaker.open(err, timeout) {
+		s.log.Warn("a server cannot be used, and is left alone for a while", "server", s.name, "error", cause)
+	}
+	return err
 }

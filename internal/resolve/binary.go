@@ -20,6 +20,9 @@ import (
 type Binary struct {
 	Module *module.Module // nil if Err is set
 	Err    error
+	// Unfetched is why a server gave no debug data for a binary that still lacks some.
+	// It is nil if the servers merely have none.
+	Unfetched error
 
 	Target
 	Description object.Description

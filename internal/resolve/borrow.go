@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
+	"github.com/gsymfs/gsymfs/cache/remote"
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -19,32 +21,36 @@ import (
 // missLife is how long a debuginfod server is believed when it has no such file.
 const missLife = 10 * time.Minute
 
-// errGone means that no cache has the entry that a build ID led to.
+// errGone means that no cache gave the entry that a build ID led to.
 var errGone = errors.New("the entry is in no cache")
 
-func entryName(key cache.Key) string { return fmt.Sprintf("v%d/entries/%v", convert.Version, key) }
+// A version is a [convert.Version], of this program or of an earlier one. A bucket
+// may hold the only symbols left for an old release, so what any version from
+// oldestVersion on has published must stay readable, under the names that it had.
+type version int
+
+const oldestVersion, currentVersion version = 1, convert.Version
+
+func (v version) entryName(key cache.Key) string { return fmt.Sprintf("v%d/entries/%v", v, key) }
 
 // pointerName is the object that holds the key of a build's whole conversion.
 // The layout of the code guards against builds that were given one fixed ID.
-func pointerName(d *object.Description) string {
+func (v version) pointerName(d *object.Description) string {
 	layout := sha256.Sum256(fmt.Append(nil, d.CodeRanges()))
-	return fmt.Sprintf("v%d/build-id/%v-%s-%x", convert.Version, d.ID, d.Arch, layout[:8])
+	return fmt.Sprintf("v%d/build-id/%v-%s-%x", v, d.ID, d.Arch, layout[:8])
 }
 
-// borrow answers for a binary whose debug data is not all on this machine: from
-// what was borrowed before, the remote cache, debuginfod, or else what is here.
+// borrow answers for a binary whose debug data is not all on this machine. It
+// tries, in turn: this version's conversion of the build, debuginfod, an earlier
+// version's conversion, and what is here.
 func (l *loader) borrow(found *locate.Found) error {
-	name := pointerName(&found.Description)
-	if found.ID != "" {
-		if l.usePointer(l.notes(name)[name]) {
-			return nil
+	if l.useBuildID(currentVersion) {
+		l.b.Unfetched = nil
+		if l.Republish {
+			l.publish(true)
 		}
-		if pointer := l.remotePointer(name); l.usePointer(pointer) {
-			l.putNote(cache.Note{Name: name, Value: pointer, Life: noteLife})
-			return nil
-		}
+		return nil
 	}
-
 	if l.Debuginfod != nil {
 		options := l.locateOptions()
 		options.Fetch = l.download
@@ -56,42 +62,101 @@ func (l *loader) borrow(found *locate.Found) error {
 		found = fetched
 		l.describe(found)
 	}
-	err := l.useInputs(found)
 	if len(found.Wanted) > 0 {
-		l.watch.expires = time.Now().Add(outage.Rest)
-	} else if err == nil && found.ID != "" && found.Detail == locate.WholeDWARF {
-		l.putNote(cache.Note{Name: name, Value: append(l.b.content.key[:], found.DebugFile().Name()...), Life: noteLife})
+		return l.makeDo(found)
 	}
-	return err
+	l.b.Unfetched = nil
+	if err := l.useInputs(found); err != nil {
+		return err
+	}
+	if found.ID != "" && found.Detail == locate.WholeDWARF {
+		l.remember(currentVersion, pointer{l.b.content.key, found.DebugFile().Name()})
+	}
+	return nil
 }
 
-// remotePointer returns a key, followed by where it came from, or nil.
-func (l *loader) remotePointer(name string) []byte {
-	if l.Remote == nil {
-		return nil
+// makeDo answers without the debug data that is wanted, until a server may have it.
+func (l *loader) makeDo(found *locate.Found) error {
+	l.watch.expires = time.Now().Add(outage.Cooldown)
+	// Earlier versions had faults, so any DWARF at hand comes before them.
+	if found.Detail >= locate.PartialDWARF {
+		return l.useInputs(found)
 	}
-	data := l.Remote.Get(l.ctx, name)
-	if data == nil {
-		return nil
+	for v := currentVersion - 1; v >= oldestVersion && l.starved == nil; v-- {
+		if l.useBuildID(v) {
+			return nil
+		}
 	}
-	defer data.Release()
-	if len(data.Bytes()) != len(cache.Key{}) {
-		return nil
-	}
-	return fmt.Appendf(nil, "%s%v/%s", data.Bytes(), l.Remote, name)
+	return l.useInputs(found)
 }
 
-func (l *loader) usePointer(pointer []byte) bool {
-	var key cache.Key
-	if copy(key[:], pointer) < len(key) {
+// fetchFailed notes why a server, which may have had something better, gave nothing.
+func (l *loader) fetchFailed(err error) {
+	l.b.Unfetched = cmp.Or(l.b.Unfetched, err)
+	l.noteShortage(err)
+}
+
+// A pointer leads from a build ID to a conversion.
+type pointer struct {
+	key    cache.Key
+	source string // of the debug data, for people
+}
+
+// parsePointer reads a key and what follows it.
+func parsePointer(data []byte) (p pointer, ok bool) {
+	n := copy(p.key[:], data)
+	p.source = string(data[n:])
+	return p, n == len(p.key)
+}
+
+func (l *loader) remember(v version, p pointer) {
+	l.putNote(cache.Note{Name: v.pointerName(&l.b.Description), Value: append(p.key[:], p.source...), Life: noteLife})
+}
+
+// useBuildID gives the Binary a version's conversion of its build, if a cache has one.
+func (l *loader) useBuildID(v version) bool {
+	if l.b.Description.ID == "" {
 		return false
 	}
-	err := l.use(key, func() (*module.Module, Origin, error) {
-		m, origin := l.fromCaches(key)
-		if m == nil {
-			return nil, origin, errGone
+	name := v.pointerName(&l.b.Description)
+	remembered, ok := parsePointer(l.notes(name)[name])
+	if ok && l.usePointer(v, remembered) {
+		return true
+	}
+	published, ok := l.remotePointer(name)
+	if !ok || published.key == remembered.key || !l.usePointer(v, published) {
+		return false
+	}
+	l.remember(v, published)
+	return true
+}
+
+func (l *loader) remotePointer(name string) (p pointer, ok bool) {
+	if l.Remote == nil {
+		return p, false
+	}
+	data, err := l.Remote.Get(l.ctx, name)
+	if data == nil {
+		l.fetchFailed(err)
+		return p, false
+	}
+	defer data.Release()
+	p, ok = parsePointer(data.Bytes())
+	p.source = fmt.Sprintf("%v/%s", l.Remote, name)
+	return p, ok
+}
+
+func (l *loader) usePointer(v version, p pointer) bool {
+	err := l.use(p.key, func() (*module.Module, Origin, error) {
+		if m := l.fromStore(p.key); m != nil {
+			return m, Cached, nil
 		}
-		return m, origin, nil
+		m, err := l.fromBucket(v, p.key, (*remote.Bucket).Get)
+		if m == nil {
+			l.fetchFailed(err)
+			return nil, Fetched, errGone
+		}
+		return m, Fetched, nil
 	})
 	if err != nil {
 		return false
@@ -101,7 +166,7 @@ func (l *loader) usePointer(pointer []byte) bool {
 		l.b.Module = nil
 		return false
 	}
-	l.b.debug, l.b.missing, l.b.warnings = []string{string(pointer[len(key):])}, nil, nil
+	l.b.debug, l.b.missing, l.b.warnings = []string{p.source}, nil, nil
 	return true
 }
 
@@ -113,11 +178,14 @@ func (l *loader) download(id object.ID) (*os.File, error) {
 		return nil, fs.ErrNotExist
 	}
 	f, err := l.Debuginfod.Fetch(l.ctx, id)
-	if err == nil {
+	switch {
+	case err == nil:
 		l.Stats.Downloads.Done(start)
-	} else if errors.Is(err, fs.ErrNotExist) {
+	case errors.Is(err, fs.ErrNotExist):
 		l.misses.Add(id, start)
 		l.putNote(cache.Note{Name: note, Value: []byte{1}, Life: missLife})
+	default:
+		l.fetchFailed(err)
 	}
 	return f, err
 }

@@ -5,17 +5,20 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
+	"github.com/gsymfs/gsymfs/cache/remote"
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/child"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
+	"github.com/gsymfs/gsymfs/internal/outage"
+	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
 // A loader makes one attempt at a target.
@@ -23,6 +26,9 @@ type loader struct {
 	*Resolver
 	b     *Binary
 	watch watchList
+	// starved is a shortage that kept a file from being opened or fetched. Going on
+	// without that file would give a poorer result, so it fails the attempt.
+	starved error
 }
 
 // load returns a held Binary, what it depends on, and when that was last true.
@@ -41,7 +47,8 @@ func (r *Resolver) load(target Target) (*Binary, watchList, time.Time) {
 			err = errChanged
 		}
 		if errors.Is(err, errChanged) || errors.Is(err, mmap.ErrFault) {
-			if l.b.Release(); attempt < attempts {
+			l.b.Release()
+			if attempt < attempts {
 				time.Sleep(time.Duration(attempt) * 20 * time.Millisecond)
 				continue
 			}
@@ -69,18 +76,21 @@ func (l *loader) fail(err error, start time.Time) {
 
 // isTransient tells bad luck from bad input.
 func isTransient(err error) bool {
-	for _, kind := range []error{
-		errChanged, mmap.ErrFault, child.ErrCrashed, child.ErrLost, context.Canceled,
-		syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.ENOSPC, syscall.EIO, syscall.ESTALE,
-	} {
-		if errors.Is(err, kind) {
-			return true
-		}
-	}
-	return false
+	kinds := []error{errChanged, mmap.ErrFault, child.ErrCrashed, child.ErrLost, context.Canceled, syscall.EIO, syscall.ESTALE}
+	return shortage.Is(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }
 
-func (l *loader) open(path string) (*os.File, error) { return l.watch.open(&l.Access, path) }
+func (l *loader) open(path string) (*os.File, error) {
+	f, err := l.watch.open(&l.Access, path)
+	l.noteShortage(err)
+	return f, err
+}
+
+func (l *loader) noteShortage(err error) {
+	if shortage.Is(err) {
+		l.starved = err
+	}
+}
 
 func (l *loader) locateOptions() locate.Options {
 	return locate.Options{Arch: l.b.Arch, Roots: l.Roots, Open: l.open}
@@ -137,6 +147,9 @@ func (l *loader) noteChange(identity access.Identity) {
 
 // useInputs gets the conversion of the files that were found.
 func (l *loader) useInputs(found *locate.Found) error {
+	if l.starved != nil {
+		return l.starved
+	}
 	in, err := l.hash(found.Inputs)
 	if err != nil {
 		return err
@@ -145,18 +158,27 @@ func (l *loader) useInputs(found *locate.Found) error {
 		l.noteChange(h.stamp.Identity)
 	}
 	key := in.key(found.Arch)
-	err = l.use(key, func() (*module.Module, Origin, error) {
-		if m, origin := l.fromCaches(key); m != nil {
-			return m, origin, nil
+	get := (*remote.Bucket).GetSoon
+	if l.Republish { // nobody waits for an answer, and a damaged object must be noticed
+		get = (*remote.Bucket).Get
+	}
+	var fetchErr error
+	err = l.use(key, func() (m *module.Module, origin Origin, err error) {
+		if m = l.fromStore(key); m != nil {
+			return m, Cached, nil
 		}
-		m, err := l.convert(in)
-		if err == nil {
+		if m, fetchErr = l.fromBucket(currentVersion, key, get); m != nil {
+			return m, Fetched, nil
+		}
+		if m, err = l.convert(in); err == nil {
 			l.store(key, m)
 		}
 		return m, Converted, err
 	})
-	if err == nil && (l.b.Origin == Converted || l.Republish) {
-		l.publish(found, l.b.content)
+	// A command waits for its uploads, and should not wait twice for one outage.
+	isNews := l.b.Origin == Converted && !errors.Is(fetchErr, outage.ErrDown)
+	if err == nil && (isNews || l.Republish) {
+		l.publish(found.ID != "" && found.Detail == locate.WholeDWARF)
 	}
 	return err
 }
@@ -169,35 +191,4 @@ func (l *loader) use(key cache.Key, produce func() (*module.Module, Origin, erro
 		l.b.Origin = Cached
 	}
 	return c.err
-}
-
-func (l *loader) store(key cache.Key, m *module.Module) {
-	if l.Store != nil {
-		l.Store.Put(key, filepath.Base(l.b.Path), m.Entry())
-	}
-}
-
-// fromCaches returns nil for a miss.
-func (l *loader) fromCaches(key cache.Key) (*module.Module, Origin) {
-	read := func(data *mmap.Sealed) *module.Module {
-		if data == nil {
-			return nil
-		}
-		m, _ := module.FromEntry(data) // one that does not parse is a miss too
-		return m
-	}
-	if start := time.Now(); l.Store != nil {
-		if m := read(l.Store.Get(l.ctx, key)); m != nil {
-			l.Stats.CacheHits.Done(start)
-			return m, Cached
-		}
-	}
-	if start := time.Now(); l.Remote != nil {
-		if m := read(l.Remote.Get(l.ctx, entryName(key))); m != nil {
-			l.Stats.RemoteHits.Done(start)
-			l.store(key, m)
-			return m, Fetched
-		}
-	}
-	return nil, Converted
 }

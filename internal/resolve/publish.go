@@ -5,8 +5,6 @@ import (
 	"context"
 	"sync"
 	"time"
-
-	"github.com/gsymfs/gsymfs/convert/locate"
 )
 
 // uploads are the transfers that no answer waits for.
@@ -48,25 +46,26 @@ func (u *uploads) wait() error {
 	return u.err
 }
 
-// publish uploads a held conversion, and points its build ID at it if it lacks nothing.
-func (l *loader) publish(found *locate.Found, c *content) {
+// publish uploads the Binary's conversion. If that was made from whole debug
+// data, and without warnings, it points the build ID at it too.
+func (l *loader) publish(isWhole bool) {
 	if l.Remote == nil {
 		return
 	}
-	pointer := ""
-	if found.ID != "" && found.Detail == locate.WholeDWARF && len(c.module.Warnings()) == 0 {
-		pointer = pointerName(&found.Description)
+	c, pointerName := l.b.content, ""
+	if isWhole && len(c.module.Warnings()) == 0 {
+		pointerName = currentVersion.pointerName(&l.b.Description)
 	}
 	entry, r := c.module.Entry().Hold(), l.Resolver
 	started := r.uploads.start(func() error {
 		defer entry.Release()
 		ctx, start := context.WithoutCancel(r.ctx), time.Now()
-		sent, err := r.Remote.Put(ctx, entryName(c.key), entry.Bytes())
+		sent, err := r.Remote.Put(ctx, currentVersion.entryName(c.key), entry.Bytes())
 		if sent {
 			r.Stats.Uploads.Done(start)
 		}
-		if err == nil && pointer != "" {
-			_, err = r.Remote.Put(ctx, pointer, c.key[:])
+		if err == nil && pointerName != "" {
+			_, err = r.Remote.Put(ctx, pointerName, c.key[:])
 		}
 		return err
 	})

@@ -1,0 +1,57 @@
+package resolve
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/gsymfs/gsymfs/cache"
+	"github.com/gsymfs/gsymfs/cache/remote"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/module"
+)
+
+func (l *loader) store(key cache.Key, m *module.Module) {
+	if l.Store != nil {
+		l.Store.Put(key, filepath.Base(l.b.Path), m.Entry())
+	}
+}
+
+// fromStore returns nil for a miss.
+func (l *loader) fromStore(key cache.Key) *module.Module {
+	if l.Store == nil {
+		return nil
+	}
+	start := time.Now()
+	m := parseEntry(l.Store.Get(l.ctx, key))
+	if m != nil {
+		l.Stats.CacheHits.Done(start)
+	}
+	return m
+}
+
+// A getter is [remote.Bucket.Get] or [remote.Bucket.GetSoon].
+type getter func(*remote.Bucket, context.Context, string) (*mmap.Sealed, error)
+
+// fromBucket returns no module and no error for a miss. A hit is stored locally.
+func (l *loader) fromBucket(v version, key cache.Key, get getter) (*module.Module, error) {
+	if l.Remote == nil {
+		return nil, nil
+	}
+	start := time.Now()
+	data, err := get(l.Remote, l.ctx, v.entryName(key))
+	m := parseEntry(data)
+	if m != nil {
+		l.Stats.RemoteHits.Done(start)
+		l.store(key, m)
+	}
+	return m, err
+}
+
+func parseEntry(data *mmap.Sealed) *module.Module {
+	if data == nil {
+		return nil
+	}
+	m, _ := module.FromEntry(data) // one that does not parse is a miss too
+	return m
+}
