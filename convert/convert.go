@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
@@ -25,7 +26,7 @@ import (
 
 // Version changes whenever the same inputs can give another Result, and so
 // belongs in the key of anything cached.
-const Version = 1
+const Version = 2
 
 // A Role says what an input holds.
 type Role uint8
@@ -72,9 +73,12 @@ type Symbol struct {
 // A conversion is the state that all stages share.
 type conversion struct {
 	Options
-	files    *files
-	builder  *gsym.Builder
-	code     span.Set
+	files   *files
+	builder *gsym.Builder
+	code    span.Set
+	// overlays is where several sections take turns in memory. Nothing says which
+	// was there, so those addresses have no answer.
+	overlays span.Set
 	symbols  *symbolTable
 	warnings warnings
 }
@@ -95,12 +99,11 @@ func Convert(inputs []Input, options Options) (result *Result, err error) {
 }
 
 func run(files *files, options Options) (*Result, error) {
-	c := &conversion{Options: options, files: files, builder: gsym.NewBuilder(), code: files.binary.CodeRanges()}
-	if len(c.code) == 0 {
-		return nil, errors.New("it has no code section")
-	}
+	c := &conversion{Options: options, files: files, builder: gsym.NewBuilder(), overlays: files.binary.Overlays()}
 	files.withDWARF().Section(".debug_info") // inflate it while the symbols are read
-	c.symbols = c.readSymbols()
+	if err := c.readSymbols(); err != nil {
+		return nil, err
+	}
 
 	found, err := c.fromDWARF()
 	if err != nil {
@@ -113,7 +116,7 @@ func run(files *files, options Options) (*Result, error) {
 			covered = coverage(records)
 		}
 	}
-	rest, err := c.fromSymbols(covered, found.loose)
+	rest, err := c.fromSymbols(span.NewSet(append(covered, c.overlays...)), found.loose)
 	if err != nil {
 		return nil, err
 	}
@@ -153,11 +156,13 @@ type warnings struct {
 
 func (w *warnings) addf(format string, args ...any) {
 	const most = 20
-	if len(w.lines) == most {
+	switch text := fmt.Sprintf(format, args...); {
+	case slices.Contains(w.lines, text):
+	case len(w.lines) == most:
 		w.dropped++
-		return
+	default:
+		w.lines = append(w.lines, text)
 	}
-	w.lines = append(w.lines, fmt.Sprintf(format, args...))
 }
 
 func (w *warnings) list() []string {

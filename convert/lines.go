@@ -1,9 +1,6 @@
 package convert
 
 import (
-	"cmp"
-	"errors"
-	"math"
 	"slices"
 	"sort"
 
@@ -14,42 +11,24 @@ import (
 
 // unitLines hands out the line rows of one unit.
 type unitLines struct {
-	*conversion
-	unit  *dwarf.Unit
-	table dwarf.LineTable
-	live  []liveSequence // by start, then in the program's order
-	// deadUntil is how far discarded sequences reach from address 0.
-	deadUntil uint64
-	fileIDs   []gsym.FileID // by the unit's file number; 0 until it is needed
-	path      []byte
+	*lineIndex
+	builder *gsym.Builder
+	unit    *dwarf.Unit
+	zero    []*dwarf.Sequence // the one of atZero that is live, if any is
+
+	fileIDs []gsym.FileID // by the unit's file number; 0 until it is needed
+	used    []uint64      // the numbers that were, since a shared table may have many more
+	path    []byte
+	starts  map[uint64]int // see listsOnce
 }
 
-type liveSequence struct {
-	*dwarf.Sequence
-	reach uint64 // the highest end of this one and those before it
-	used  bool
-}
-
-func (l *unitLines) read(u *dwarf.Unit) error {
-	if err := l.table.Read(u); err != nil {
-		return err
+func (l *unitLines) reset(u *dwarf.Unit, index *lineIndex) {
+	for _, number := range l.used {
+		l.fileIDs[number] = 0
 	}
-	l.unit, l.live, l.deadUntil = u, l.live[:0], 0
-	l.fileIDs = append(l.fileIDs[:0], make([]gsym.FileID, u.NumFiles())...)
-	for i := range l.table.Sequences {
-		if s := &l.table.Sequences[i]; l.code.Contains(s.Start) {
-			l.live = append(l.live, liveSequence{Sequence: s})
-		} else if s.Start == 0 {
-			l.deadUntil = max(l.deadUntil, s.End)
-		}
-	}
-	slices.SortStableFunc(l.live, func(a, b liveSequence) int { return cmp.Compare(a.Start, b.Start) })
-	var reach uint64
-	for i := range l.live {
-		reach = max(reach, l.live[i].End)
-		l.live[i].reach = reach
-	}
-	return nil
+	files := u.NumFiles()
+	l.fileIDs, l.used = slices.Grow(l.fileIDs[:0], files)[:files], l.used[:0]
+	l.lineIndex, l.unit, l.zero, l.starts = index, u, nil, nil
 }
 
 // file translates a file number. A path that cannot be read is unknown.
@@ -58,7 +37,7 @@ func (l *unitLines) file(number uint64) gsym.FileID {
 		return 0
 	}
 	if l.fileIDs[number] == 0 {
-		l.fileIDs[number] = l.fileOf(l.unit, number)
+		l.fileIDs[number], l.used = l.fileOf(l.unit, number), append(l.used, number)
 	}
 	return l.fileIDs[number]
 }
@@ -68,11 +47,20 @@ func (l *unitLines) fileOf(u *dwarf.Unit, number uint64) gsym.FileID {
 	return l.builder.File(l.path)
 }
 
-// covering returns the sequences that start where the last one to cover address
-// does. There are several where identical code was folded.
-func (l *unitLines) covering(address uint64) []liveSequence {
-	end := sort.Search(len(l.live), func(i int) bool { return l.live[i].Start > address })
-	if end == 0 || l.live[end-1].reach <= address {
+// covers reports whether the unit has a line for address.
+func (l *unitLines) covers(address uint64) bool {
+	_, covered := l.after(address)
+	return covered || l.zero != nil && l.zero[0].Contains(address)
+}
+
+// covering returns the sequences that cover address and start last. There are
+// several where identical code was folded.
+func (l *unitLines) covering(address uint64) []*dwarf.Sequence {
+	end, covered := l.after(address)
+	if !covered {
+		if l.covers(address) {
+			return l.zero
+		}
 		return nil
 	}
 	for !l.live[end-1].Contains(address) {
@@ -82,107 +70,63 @@ func (l *unitLines) covering(address uint64) []liveSequence {
 	for first > 0 && l.live[first-1].Start == l.live[end-1].Start {
 		first--
 	}
-	return l.live[first:end]
+	misses := func(s *dwarf.Sequence) bool { return !s.Contains(address) }
+	group := l.live[first:end]
+	if slices.ContainsFunc(group, misses) {
+		return slices.DeleteFunc(slices.Clone(group), misses)
+	}
+	return group
 }
 
-// discarded reports whether an address only seems to be code. Gold moves a
-// discarded section to 0 and its functions with it, each at its own offset.
-func (l *unitLines) discarded(address uint64) bool {
-	return address < l.deadUntil && l.covering(address) == nil
-}
-
-// choose picks a function's own sequence: the one that opens soonest after its declaration.
-func (l *unitLines) choose(candidates []liveSequence, address uint64, ref dwarf.Ref) (*liveSequence, error) {
-	if len(candidates) == 1 {
-		return &candidates[0], nil
-	}
-	declared, err := l.declaration(ref)
-	var best *liveSequence
-	least := uint64(math.MaxUint64)
-	for i := range candidates {
-		s := &candidates[i]
-		distance := uint64(s.Opening.Line - declared.Line) // huge if it opens before
-		if l.file(uint64(s.Opening.File)) != declared.File {
-			distance = math.MaxUint32 + 1
-		}
-		if s.Contains(address) && distance < least {
-			best, least = s, distance
-		}
-	}
-	return best, err
-}
-
-func (l *unitLines) declaration(ref dwarf.Ref) (gsym.Row, error) {
-	place, err := ref.Declared()
-	if errors.Is(err, dwarf.ErrNoSupplement) {
-		err = nil
-	}
+// declaration returns where the function at ref is declared, or the zero Row.
+func (l *unitLines) declaration(ref dwarf.Ref) gsym.Row {
+	place, _ := ref.Declared() // naming it follows the same references, and reports damage
 	if place.Unit == nil {
-		return gsym.Row{}, err
+		return gsym.Row{}
 	}
-	return gsym.Row{File: l.fileOf(place.Unit, place.File), Line: uint32(place.Line)}, err
+	return gsym.Row{File: l.fileOf(place.Unit, place.File), Line: uint32(place.Line)}
 }
 
-// appendRows appends the rows for fn, whose entry is at ref.
-func (l *unitLines) appendRows(dst []gsym.Row, ref dwarf.Ref, fn *gsym.Function) ([]gsym.Row, error) {
+// appendRows appends the rows for a part of a function.
+func (l *unitLines) appendRows(dst []gsym.Row, part span.Range, tree *inlineTree) []gsym.Row {
 	found := false
-	for rest := fn.Range; !rest.Empty(); {
+	for rest := part; !rest.Empty(); {
 		candidates := l.covering(rest.Start)
 		if candidates == nil {
 			dst = append(dst, gsym.Row{Address: rest.Start})
-			next := sort.Search(len(l.live), func(i int) bool { return l.live[i].Start > rest.Start })
+			next, _ := l.after(rest.Start)
 			if next == len(l.live) {
 				break
 			}
 			rest.Start = l.live[next].Start
 			continue
 		}
-		s, err := l.choose(candidates, rest.Start, ref)
-		if err != nil {
-			return dst, err
+		found = true
+		if s := l.choose(candidates, rest, tree); s != nil {
+			dst, rest.Start = l.appendPart(dst, s, rest), s.End
+		} else {
+			dst, rest.Start = append(dst, gsym.Row{Address: rest.Start}), candidates[0].End
 		}
-		dst, s.used, found = l.appendPart(dst, s.Sequence, rest), true, true
-		rest.Start = s.End
 	}
 	// With inlined calls, the declaration would be given as the place of a callee.
-	if found || len(fn.Inlines) > 0 {
-		return dst, nil
+	if found || tree.hasCalls {
+		return dst
 	}
-	row, err := l.declaration(ref)
-	row.Address = fn.Start
-	return append(dst[:0], row), err
+	row := l.declaration(tree.function)
+	row.Address = part.Start
+	return append(dst[:0], row)
 }
 
-// appendPart appends the rows of s that apply to r, whose start s covers.
+// rowsIn returns the rows of s that apply to r, whose start s covers.
+func (l *unitLines) rowsIn(s *dwarf.Sequence, r span.Range) []dwarf.Row {
+	rows, end := l.Rows(s), min(r.End, s.End)
+	rows = rows[sort.Search(len(rows), func(i int) bool { return rows[i].Address > r.Start })-1:]
+	return rows[:sort.Search(len(rows), func(i int) bool { return rows[i].Address >= end })]
+}
+
 func (l *unitLines) appendPart(dst []gsym.Row, s *dwarf.Sequence, r span.Range) []gsym.Row {
-	rows, end := l.table.Rows(s), min(r.End, s.End)
-	first := sort.Search(len(rows), func(i int) bool { return rows[i].Address > r.Start }) - 1
-	for _, row := range rows[first:] {
-		if row.Address >= end {
-			break
-		}
+	for _, row := range l.rowsIn(s, r) {
 		dst = append(dst, gsym.Row{Address: max(row.Address, r.Start), File: l.file(uint64(row.File)), Line: row.Line})
 	}
 	return dst
-}
-
-// looseRows are lines for code that no function in their unit describes, such
-// as assembly and thunks. A symbol may name that code.
-type looseRows struct {
-	span.Range
-	rows []gsym.Row
-}
-
-func (l *unitLines) loose(described span.Set, hasFunctions bool) (loose []looseRows) {
-	for _, s := range l.live {
-		if s.Start == 0 && !s.used && hasFunctions && !l.files.binary.Relocatable {
-			continue // firmware: it is a discarded function's
-		}
-		for gap := range described.Gaps(s.Range) {
-			if l.symbols.claimsAny(gap) {
-				loose = append(loose, looseRows{gap, l.appendPart(nil, s.Sequence, gap)})
-			}
-		}
-	}
-	return loose
 }

@@ -2,7 +2,6 @@ package convert
 
 import (
 	"bytes"
-	"errors"
 	"iter"
 	"math/bits"
 	"slices"
@@ -183,33 +182,35 @@ func identifiers(symbol []byte) iter.Seq[[]byte] {
 
 // A dispute is a record whose name has to wait until every unit is read.
 type dispute struct {
-	record     int             // its index in the unit's result
+	record     *gsym.Record
+	start      uint64          // of the function's part, and so of the candidates
 	candidates []object.Symbol // the fittest first
-	own        []bool          // which of them are the function's for certain
+	own        []bool          // which of them spell the function's name
+	shared     bool            // another function is known to start there
 }
 
-// outerName returns the name for a record that is about to be added. Usually
-// the fittest symbol at its start is the function's own. If not, it opens a
-// dispute, and returns the DWARF name in case no symbol survives that.
-func (w *worker) outerName(start uint64, who *identity) (gsym.StringID, error) {
+// nameRecord names the code of a function that starts at start. Usually the
+// fittest symbol there is the function's own. If not, it opens a dispute, and
+// gives the DWARF name in case no symbol survives that. An error says why that name is missing.
+func (w *worker) nameRecord(record *gsym.Record, start uint64, who *identity) error {
 	symbols := w.symbols.at(start)
 	if len(symbols) > 0 && who.is(symbols[0].Name) && symbols[0].Kind != object.Indirect {
-		return w.builder.String(symbols[0].Name), nil
+		record.Name = w.builder.String(symbols[0].Name)
+		return nil
 	}
 	err := who.err
-	if w.text = w.text[:0]; err == nil {
+	w.text = w.text[:0]
+	if err == nil {
 		w.text, err = who.AppendName(w.text, w.entries.Language)
 	}
-	if err != nil && !errors.Is(err, dwarf.ErrNoSupplement) {
-		return 0, err
-	}
+	record.Name = w.builder.String(w.text)
 	best := 0
 	if len(who.Linkage) == 0 && len(symbols) > 1 {
 		for _, s := range symbols {
 			best = max(best, resemblance(s.Name, w.text))
 		}
 	}
-	d := dispute{record: len(w.result.records)}
+	d := dispute{record: record, start: start, shared: len(w.lines.covering(start)) > 1 || w.overlays.Contains(start)}
 	for _, s := range symbols {
 		if (s.Kind != object.Indirect || len(w.text) == 0) && (best == 0 || resemblance(s.Name, w.text) == best) {
 			d.candidates, d.own = append(d.candidates, s), append(d.own, who.mayBe(s.Name))
@@ -218,29 +219,53 @@ func (w *worker) outerName(start uint64, who *identity) (gsym.StringID, error) {
 	if len(d.candidates) > 0 {
 		w.result.disputes = append(w.result.disputes, d)
 	}
-	return w.builder.String(w.text), nil
+	if !isDamage(err) {
+		return nil
+	}
+	return err
 }
 
-// settle gives each disputed record the fittest symbol that is not another function's.
-func (t *transformer) settle(units []unitResult, seen []sighting) {
+// settle gives each disputed record a symbol that is not another function's.
+func (t *transformer) settle(units []unitResult, seen []sighting, loose *looseIndex) {
 	if !slices.ContainsFunc(units, func(u unitResult) bool { return len(u.disputes) > 0 }) {
 		return
 	}
 	sighted := newSightingSet(seen)
 	for _, u := range units {
 		for _, d := range u.disputes {
-			record := u.records[d.record]
-			for i := range d.candidates {
-				symbol := &d.candidates[i]
-				another := false
-				for s := range sightingsOf(symbol) {
-					another = another || sighted.has(s)
-				}
-				if d.own[i] || record.Name == 0 || !another {
-					record.Name = t.builder.String(symbol.Name)
-					break
-				}
+			var symbol *object.Symbol
+			if d.shared || loose.hasTwin(d.start, u.program) {
+				symbol = d.onlyOwn()
+			} else {
+				symbol = d.fittest(sighted)
+			}
+			if symbol != nil {
+				d.record.Name = t.builder.String(symbol.Name)
 			}
 		}
 	}
+}
+
+// onlyOwn is for code that is known to be shared. The other functions may have no
+// entries, so their symbols look like aliases, and may differ only in scope or type.
+func (d *dispute) onlyOwn() *object.Symbol {
+	i := slices.Index(d.own, true)
+	if i < 0 || slices.Contains(d.own[i+1:], true) {
+		return nil
+	}
+	return &d.candidates[i]
+}
+
+func (d *dispute) fittest(sighted sightingSet) *object.Symbol {
+	for i := range d.candidates {
+		symbol := &d.candidates[i]
+		another := false
+		for s := range sightingsOf(symbol) {
+			another = another || sighted.has(s)
+		}
+		if d.own[i] || d.record.Name == 0 || !another {
+			return symbol
+		}
+	}
+	return nil
 }

@@ -22,49 +22,73 @@ type symbolTable struct {
 	claims []span.Claim
 }
 
-func (c *conversion) readSymbols() *symbolTable {
-	f := c.files
-	var err error
-	if f.mini, err = f.binary.MiniDebugInfo(); err != nil && !errors.Is(err, os.ErrNotExist) {
-		c.warnings.addf("%v", err)
+// readSymbols sets c.symbols, and c.code, which symbols can add to.
+func (c *conversion) readSymbols() error {
+	binary := c.files.binary
+	symbols, limits, err := c.gatherSymbols()
+	if err != nil {
+		return err
 	}
-	t := &symbolTable{}
-	limits := f.binary.Starts() // where code without a size must end
-	var code []object.Symbol
-	for _, file := range []*object.File{f.binary, f.debug, f.mini} {
-		if file == nil {
-			continue
-		}
-		symbols, err := file.Symbols()
-		if err != nil {
-			c.warnings.addf("%v", err)
-		}
-		symbols = slices.DeleteFunc(symbols, func(s object.Symbol) bool {
-			inCode := c.code.Contains(s.Address)
-			if s.Kind == object.Data && inCode {
-				limits = append(limits, s.Address)
-			}
-			if s.Kind == object.Data && c.Symbols {
-				t.data = append(t.data, s)
-			}
-			return s.Kind == object.Data || !inCode
-		})
-		if code == nil {
-			code = symbols
-		} else {
-			code = append(code, symbols...)
-		}
+	sections := binary.UnflaggedCode(symbols)
+	for _, section := range binary.Code {
+		sections = append(sections, section.Range)
 	}
-	for _, section := range f.binary.Code {
+	for _, section := range sections {
 		limits = append(limits, section.End)
 	}
-	t.code = sortSymbols(code)
+	c.code = span.NewSet(sections)
+	if len(c.code) == 0 {
+		return errors.New("it has no code section")
+	}
+
+	t := &symbolTable{}
+	t.code = sortSymbols(slices.DeleteFunc(symbols, func(s object.Symbol) bool {
+		inCode := c.code.Contains(s.Address)
+		if s.Kind == object.Data && inCode {
+			limits = append(limits, s.Address)
+		}
+		if s.Kind == object.Data && c.Symbols {
+			t.data = append(t.data, s)
+		}
+		return s.Kind == object.Data || !inCode
+	}))
 	t.addresses = make([]uint64, len(t.code))
 	for i := range t.code {
 		t.addresses[i] = t.code[i].Address
 	}
 	t.claim(limits, c.code)
-	return t
+	c.symbols = t
+	return nil
+}
+
+// gatherSymbols returns the symbols of all inputs, and where their unwind tables start functions.
+func (c *conversion) gatherSymbols() (all []object.Symbol, starts []uint64, err error) {
+	f := c.files
+	f.mini, err = f.binary.MiniDebugInfo()
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		c.warnings.addf("%v", err)
+	}
+	starts = f.binary.Starts()
+	for _, file := range []*object.File{f.binary, f.debug, f.mini} {
+		if file == nil {
+			continue
+		}
+		symbols, err := file.SymbolsFor(f.binary)
+		if err != nil {
+			c.warnings.addf("%v", err)
+		}
+		more, err := file.DebugFrameStarts()
+		if err != nil {
+			c.warnings.addf("%v", err)
+		}
+		starts = append(starts, more...)
+		if all == nil {
+			all = symbols
+		} else {
+			all = append(all, symbols...)
+		}
+	}
+	return all, starts, nil
 }
 
 // sortSymbols sorts in place and drops repeats, as most symbols are in .dynsym too.

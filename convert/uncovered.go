@@ -2,7 +2,6 @@ package convert
 
 import (
 	"cmp"
-	"sort"
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
@@ -11,12 +10,11 @@ import (
 )
 
 // fromSymbols makes records for the code that only symbols describe.
-func (c *conversion) fromSymbols(covered span.Set, loose []looseRows) ([]*gsym.Record, error) {
+func (c *conversion) fromSymbols(covered span.Set, lines *looseIndex) ([]*gsym.Record, error) {
 	type outcome struct {
 		records []*gsym.Record
 		err     error
 	}
-	lines := indexLooseRows(loose)
 	var all outcome
 	for _, run := range parallel.Runs(c.symbols.claims, func(claims []span.Claim) (o outcome) {
 		o.err = mmap.Guard(func() error {
@@ -30,7 +28,7 @@ func (c *conversion) fromSymbols(covered span.Set, loose []looseRows) ([]*gsym.R
 	return all.records, all.err
 }
 
-func (c *conversion) encodeClaims(claims []span.Claim, covered span.Set, lines looseIndex) (records []*gsym.Record) {
+func (c *conversion) encodeClaims(claims []span.Claim, covered span.Set, lines *looseIndex) (records []*gsym.Record) {
 	var fn gsym.Function
 	for _, claim := range claims {
 		s := &c.symbols.code[claim.Owner]
@@ -62,36 +60,4 @@ func (c *conversion) aliases(records []*gsym.Record) []Symbol {
 		}
 	}
 	return aliases
-}
-
-type looseIndex struct {
-	loose  []looseRows
-	claims []span.Claim
-}
-
-// indexLooseRows takes rows in the order of their units, and lets the first win.
-func indexLooseRows(loose []looseRows) looseIndex {
-	claims := make([]span.Claim, len(loose))
-	for i := range loose {
-		claims[i] = span.Claim{Range: loose[i].Range, Owner: i}
-	}
-	return looseIndex{loose, span.Flatten(nil, claims)}
-}
-
-func (x looseIndex) appendRows(dst []gsym.Row, r span.Range) []gsym.Row {
-	for _, claim := range span.EndingAfter(x.claims, r.Start) {
-		part, rows := claim.Intersect(r), x.loose[claim.Owner].rows
-		if part.Empty() {
-			break
-		}
-		for _, row := range rows[sort.Search(len(rows), func(i int) bool { return rows[i].Address > part.Start })-1:] {
-			if row.Address >= part.End {
-				break
-			}
-			row.Address = max(row.Address, part.Start)
-			dst = append(dst, row)
-		}
-		dst = append(dst, gsym.Row{Address: part.End}) // no line, unless the next part starts here
-	}
-	return dst
 }

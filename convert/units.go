@@ -16,9 +16,17 @@ import (
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
-// A rank is a function's place in .debug_info: its unit, then its entry.
-// Where several describe one range, the lowest wins.
+// A rank decides between functions that describe one range, and the lowest wins.
 type rank uint64
+
+// newRank prefers a function with lines, and then the first in .debug_info.
+func newRank(hasLines bool, unit, mark int) rank {
+	r := rank(unit)<<32 | rank(mark)
+	if !hasLines {
+		r |= 1 << 63
+	}
+	return r
+}
 
 // owners records the lowest rank seen for each range. Linkers point the DWARF
 // of every copy of an inline function at the one that they keep, and asking
@@ -50,6 +58,8 @@ func (o *owners) take(r span.Range, by rank) bool {
 // a lower rank displaced later, depending on timing; merging drops that part.
 type unitResult struct {
 	index    int
+	program  dwarf.LineProgram
+	atZero   int // how many functions say that they start at address 0
 	records  []*gsym.Record
 	disputes []dispute
 	loose    []looseRows
@@ -67,26 +77,27 @@ type problem struct {
 // dwarfResult is what all units yield together.
 type dwarfResult struct {
 	records []*gsym.Record
-	loose   []looseRows
+	loose   *looseIndex
 	hasGo   bool
 }
 
 // A transformer converts the units of one file.
 type transformer struct {
 	*conversion
-	data   *dwarf.Data
-	info   *object.Section
-	owners owners
-	next   atomic.Int64 // the next unit to hand out
-	done   atomic.Int64 // bytes of .debug_info
+	data     *dwarf.Data
+	info     *object.Section
+	owners   owners
+	programs *linePrograms
+	next     atomic.Int64 // the next unit to hand out
+	done     atomic.Int64 // bytes of .debug_info
 }
 
 func (c *conversion) fromDWARF() (dwarfResult, error) {
-	file := c.files.withDWARF()
+	file, none := c.files.withDWARF(), dwarfResult{loose: &looseIndex{}}
 	if !file.HasDWARF() {
-		return dwarfResult{}, nil
+		return none, nil
 	}
-	t := &transformer{conversion: c, info: file.Section(".debug_info")}
+	t := &transformer{conversion: c, info: file.Section(".debug_info"), programs: newLinePrograms()}
 	t.owners.ranks, t.owners.displaced = make(map[span.Range]rank, len(c.symbols.claims)/2), map[holding]bool{}
 	var workers []*worker
 	err := t.load(file)
@@ -98,10 +109,10 @@ func (c *conversion) fromDWARF() (dwarfResult, error) {
 	}
 	switch {
 	case errors.Is(err, mmap.ErrFault) || errors.Is(err, mmap.ErrNoMemory) || errors.Is(err, object.ErrUnsupported):
-		return dwarfResult{}, err
+		return none, err
 	case err != nil:
 		c.warnings.addf("the DWARF is ignored: %v", err)
-		return dwarfResult{}, nil
+		return none, nil
 	}
 	defer file.CloseDWARF() // before the memory that finishing takes
 	return t.merge(workers), nil
@@ -111,7 +122,7 @@ func (t *transformer) load(file *object.File) (err error) {
 	if t.data, err = file.DWARF(); err != nil {
 		return err
 	}
-	t.data.ZeroIsCode = t.code.Contains(0)
+	t.data.ZeroIsCode, t.data.ModeBit = t.code.Contains(0), file.ModeBit()
 	if supplement := t.files.supplement; supplement != nil {
 		data, err := supplement.DWARF()
 		if err == nil {
@@ -144,7 +155,11 @@ func (w *worker) run() error {
 			return nil //nolint:nilerr // merge reports it, once
 		}
 		if !header.HoldsTypes() {
-			w.results = append(w.results, w.convert(index, header))
+			result, err := w.convert(index, header)
+			if err != nil {
+				return err
+			}
+			w.results = append(w.results, result)
 		}
 		w.info.Release(int(header.Offset))
 		if done := w.done.Add(int64(header.End - header.Offset)); w.Progress != nil {
@@ -160,12 +175,24 @@ func (t *transformer) merge(workers []*worker) (merged dwarfResult) {
 		units, seen = append(units, w.results...), append(seen, w.sightings...)
 	}
 	slices.SortFunc(units, func(a, b unitResult) int { return a.index - b.index })
-	t.settle(units, seen)
+	var loose []looseRows
+	atZero := 0
+	for _, u := range units {
+		if t.programs.firstUnit[u.program] == u.index {
+			loose = append(loose, u.loose...)
+		}
+		atZero, merged.hasGo = atZero+u.atZero, merged.hasGo || u.isGo
+	}
+	merged.loose = indexLooseRows(loose)
+	t.settle(units, seen, merged.loose)
+	// Without symbols, nothing tells the function at 0 from the discarded ones.
+	zeroUnknown := atZero > 1 && len(t.symbols.code) == 0 && !t.files.binary.Relocatable
 
 	merged.records = make([]*gsym.Record, 0, len(t.owners.ranks))
 	for _, u := range units {
 		for _, record := range u.records {
-			if !t.owners.displaced[holding{record.Range(), rank(record.Rank)}] && record.Name != 0 {
+			r := record.Range()
+			if !t.owners.displaced[holding{r, rank(record.Rank)}] && record.Name != 0 && (r.Start != 0 || !zeroUnknown) {
 				merged.records = append(merged.records, record)
 			}
 		}
@@ -174,7 +201,6 @@ func (t *transformer) merge(workers []*worker) (merged dwarfResult) {
 				t.warnings.addf("%s", p.text)
 			}
 		}
-		merged.loose, merged.hasGo = append(merged.loose, u.loose...), merged.hasGo || u.isGo
 	}
 	if _, err := t.data.Header(int(t.next.Load())); !errors.Is(err, io.EOF) {
 		t.warnings.addf(".debug_info is ignored from here on: %v", err)

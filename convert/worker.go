@@ -1,8 +1,9 @@
 package convert
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
 	"github.com/gsymfs/gsymfs/gsym"
@@ -20,32 +21,49 @@ type worker struct {
 	unit, split dwarf.Unit
 	entries     *dwarf.Unit // whichever of those holds the functions
 	marks       []dwarf.Mark
+	ownLines    lineIndex
 	lines       unitLines
 	names       map[uint64]gsym.StringID // by the offset of an inlined function
-	described   []span.Range             // the code of its functions
+	functions   []function
+	ranges      []span.Range        // holds their parts
+	claims      []span.Claim        // their live parts; owners index functions
+	twins       map[span.Claim]bool // the claims that share a range, and whether each keeps it
 	result      unitResult
 
 	// The function at hand.
-	entry        dwarf.Entry
-	fn           gsym.Function
-	parts, spans []span.Range
-	depths       []int
-	text         []byte
+	entry  dwarf.Entry
+	tree   inlineTree
+	fn     gsym.Function
+	pieces []span.Claim
+	spans  []span.Range
+	depths []int
+	text   []byte
+}
+
+// A function is an entry that has addresses.
+type function struct {
+	mark  int
+	who   identity
+	parts []span.Range
+
+	treeSeen, hasCalls bool // see worker.hasCalls
 }
 
 func newWorker(t *transformer) *worker {
-	w := &worker{transformer: t, shared: map[sharedName]gsym.StringID{}, names: map[uint64]gsym.StringID{}}
-	w.lines.conversion = t.conversion
-	return w
+	return &worker{
+		transformer: t, lines: unitLines{builder: t.builder},
+		shared: map[sharedName]gsym.StringID{}, names: map[uint64]gsym.StringID{}, twins: map[span.Claim]bool{},
+	}
 }
 
-func (w *worker) convert(index int, header dwarf.Header) unitResult {
+// convert fails only if the machine does. Damage becomes a warning.
+func (w *worker) convert(index int, header dwarf.Header) (unitResult, error) {
 	w.result = unitResult{index: index}
 	if err := w.convertUnit(header); err != nil {
 		text := fmt.Sprintf("the unit at %#x is ignored: %v", header.Offset, err)
-		return unitResult{index: index, problems: []problem{{text: text}}}
+		return unitResult{index: index, problems: []problem{{text: text}}}, nil
 	}
-	return w.result
+	return w.result, nil
 }
 
 // convertUnit fails only before it has taken any range, so that what other
@@ -67,155 +85,141 @@ func (w *worker) convertUnit(header dwarf.Header) (err error) {
 		}
 		w.entries = &w.split
 	}
-	if w.marks, err = w.entries.Outline(); err != nil {
+	w.marks, err = w.entries.Outline()
+	if err != nil {
 		return err
 	}
-	if err := w.lines.read(&w.unit); err != nil {
+	if w.unit.IsPartial() && !slices.ContainsFunc(w.marks, func(m dwarf.Mark) bool { return m.Role == dwarf.RoleFunction }) {
+		w.readFunctions()
+		return nil // its line program is that of a unit which imports it
+	}
+	index, err := w.programs.index(&w.unit, w.conversion, &w.ownLines)
+	if err != nil {
 		return err
 	}
+	w.lines.reset(&w.unit, index)
 	clear(w.names)
-	w.described, w.result.isGo = w.described[:0], w.entries.Language.IsGo()
-	hasFunctions := false
-	for i, mark := range w.marks {
-		switch mark.Role {
-		case dwarf.RoleFunction:
-			w.function(i)
-			hasFunctions = true
-		case dwarf.RoleCodeless:
-			w.sight(w.identify(i), nil)
-		default:
-		}
+	program, hasLines := w.unit.LineProgram()
+	w.result.isGo, w.result.program = w.entries.Language.IsGo(), program
+
+	w.readFunctions()
+	if s := w.liveAtZero(); s != nil {
+		w.lines.zero = []*dwarf.Sequence{s}
 	}
-	w.result.loose = w.lines.loose(span.NewSet(w.described), hasFunctions)
+	w.claimLiveParts()
+	w.dropTwins()
+	for i := range w.functions {
+		w.convertFunction(i)
+	}
+	if hasLines && w.programs.isFirst(program, w.result.index) {
+		w.result.loose = w.looseRows(program)
+	}
 	return nil
 }
 
-func (w *worker) warn(about span.Range, by rank, err error) {
-	text := fmt.Sprintf("a function in the unit at %#x is left to its symbol: %v", w.unit.Offset, err)
+// What damage to a function's entries can cost.
+const (
+	leftToSymbol = "is left to its symbol"
+	lacksNames   = "lacks names"
+)
+
+func (w *worker) warn(about span.Range, by rank, cost string, err error) {
+	text := fmt.Sprintf("a function in the unit at %#x %s: %v", w.unit.Offset, cost, err)
 	w.result.problems = append(w.result.problems, problem{text, about, by})
 }
 
-// function converts the function at mark i into a record for each of its parts.
-func (w *worker) function(i int) {
-	ref, by := w.entries.At(w.marks[i]), rank(w.result.index)<<32|rank(i)
-	err := ref.Read(&w.entry)
-	if err == nil {
-		w.parts, err = w.entry.AppendRanges(w.parts[:0])
-	}
-	if err != nil {
-		w.warn(span.Range{}, by, err)
-		return
-	}
-	who, live := w.identify(i), w.parts[:0]
-	for _, part := range w.parts {
-		// GNU as describes a Thumb function by its symbol, whose lowest bit is a mark.
-		if part.Start&1 != 0 && w.files.binary.Arch == "arm" {
-			part = span.Range{Start: part.Start - 1, End: part.End &^ 1}
+// readFunctions fills w.functions, with all the parts that their entries state.
+func (w *worker) readFunctions() {
+	w.functions, w.ranges = w.functions[:0], w.ranges[:0]
+	for i, mark := range w.marks {
+		if mark.Role == dwarf.RoleCodeless {
+			w.sight(w.identify(i), nil)
 		}
-		if w.isLive(part, &who) {
-			live = append(live, part)
-		}
-	}
-	w.sight(who, live)
-	w.described = append(w.described, live...)
-
-	haveInlines := false
-	for _, part := range live {
-		if !w.owners.take(part, by) {
+		if mark.Role != dwarf.RoleFunction {
 			continue
 		}
-		if !haveInlines {
-			err, haveInlines = w.readInlines(i), true
+		first := len(w.ranges)
+		err := w.entries.At(mark).Read(&w.entry)
+		if err == nil {
+			w.ranges, err = w.entry.AppendRanges(w.ranges)
 		}
 		if err != nil {
-			w.warn(part, by, err)
-		} else if err := w.addRecord(ref, part, by, &who); err != nil {
-			w.warn(part, by, err)
+			w.warn(span.Range{}, 0, leftToSymbol, err)
+			continue
+		}
+		parts := w.ranges[first:]
+		if slices.ContainsFunc(parts, func(r span.Range) bool { return r.Start == 0 }) {
+			w.result.atZero++
+		}
+		w.functions = append(w.functions, function{mark: i, who: w.identify(i), parts: parts})
+	}
+}
+
+func (w *worker) claimLiveParts() {
+	w.claims = w.claims[:0]
+	for i := range w.functions {
+		fn := &w.functions[i]
+		fn.parts = slices.DeleteFunc(fn.parts, func(part span.Range) bool { return !w.isLive(part, &fn.who) })
+		w.sight(fn.who, fn.parts)
+		for _, part := range fn.parts {
+			w.claims = append(w.claims, span.Claim{Range: part, Owner: i})
 		}
 	}
 }
 
-// isLive tells code from what a linker left of a function that it discarded.
-func (w *worker) isLive(part span.Range, who *identity) bool {
-	switch {
-	case !w.code.Covers(part):
-		return false
-	case part.Start == 0 && !w.files.binary.Relocatable:
-		// In firmware, the function at 0 shares that address with every dead one.
-		symbols := w.symbols.at(0)
-		for _, s := range symbols {
-			if who.mayBe(s.Name) {
-				return true
+// convertFunction makes a record for each piece of code that function i can take.
+func (w *worker) convertFunction(i int) {
+	fn := &w.functions[i]
+	w.pieces = w.pieces[:0]
+	for p, part := range fn.parts {
+		if kept, isTwin := w.twins[span.Claim{Range: part, Owner: i}]; isTwin && !kept {
+			continue
+		}
+		for piece := range w.overlays.Gaps(part) {
+			w.pieces = append(w.pieces, span.Claim{Range: piece, Owner: p})
+		}
+	}
+	if len(w.pieces) > fewParts {
+		w.pieces = span.Flatten(nil, w.pieces)
+	}
+	var trees []inlineTree
+	var err error
+	haveTree := false
+	for p, piece := range w.pieces {
+		by := newRank(w.lines.covers(piece.Start), w.result.index, fn.mark)
+		if !w.owners.take(piece.Range, by) {
+			continue
+		}
+		if !haveTree {
+			err, haveTree = w.readTree(fn.mark), true
+			if len(w.pieces) > fewParts {
+				trees = w.tree.divide(w.pieces)
 			}
 		}
-		return len(w.symbols.code) == 0
+		tree := &w.tree
+		if trees != nil {
+			tree = &trees[p]
+		}
+		if err != nil {
+			w.warn(piece.Range, by, leftToSymbol, err)
+		} else if err := w.addRecord(fn, piece, by, tree); err != nil {
+			w.warn(piece.Range, by, leftToSymbol, err)
+		}
 	}
-	return !w.lines.discarded(part.Start)
 }
 
-func (w *worker) addRecord(ref dwarf.Ref, part span.Range, by rank, who *identity) (err error) {
-	w.fn.Range = part
-	if w.fn.Rows, err = w.lines.appendRows(w.fn.Rows[:0], ref, &w.fn); err != nil {
-		return err
-	}
+// addRecord encodes a piece of one of a function's parts.
+func (w *worker) addRecord(fn *function, piece span.Claim, by rank, tree *inlineTree) error {
+	w.fn = gsym.Function{Range: piece.Range, Rows: w.lines.appendRows(w.fn.Rows[:0], piece.Range, tree), Inlines: tree.calls}
 	record, err := w.builder.Encode(&w.fn)
 	if err != nil {
 		return err
 	}
 	record.Rank = uint64(by)
-	if record.Name, err = w.outerName(part.Start, who); err != nil {
-		return err
+	err = w.nameRecord(record, fn.parts[piece.Owner].Start, &fn.who)
+	if err := cmp.Or(err, w.tree.nameErr); err != nil {
+		w.warn(piece.Range, by, lacksNames, err)
 	}
 	w.result.records = append(w.result.records, record)
 	return nil
-}
-
-// readInlines fills w.fn.Inlines with the calls under mark i.
-func (w *worker) readInlines(i int) error {
-	const outside = -2 // in a nested function or class, which is no part of this tree
-	w.fn.Inlines, w.spans, w.depths = w.fn.Inlines[:0], w.spans[:0], append(w.depths[:0], -1)
-	for _, mark := range w.marks[i+1:] {
-		if int(mark.Parent) < i {
-			break
-		}
-		depth := w.depths[int(mark.Parent)-i] + 1
-		if mark.Role != dwarf.RoleInlined || depth < 0 {
-			w.depths = append(w.depths, outside)
-			continue
-		}
-		call, err := w.readCall(w.entries.At(mark))
-		if err != nil {
-			return err
-		}
-		if call.Depth = depth; len(call.Ranges) == 0 {
-			w.depths = append(w.depths, outside)
-			continue
-		}
-		w.fn.Inlines, w.depths = append(w.fn.Inlines, call), append(w.depths, depth)
-	}
-	return nil
-}
-
-func (w *worker) readCall(ref dwarf.Ref) (call gsym.Inline, err error) {
-	e, first := &w.entry, len(w.spans)
-	if err := ref.Read(e); err != nil {
-		return call, err
-	}
-	if w.spans, err = e.AppendRanges(w.spans); err != nil || len(w.spans) == first {
-		return call, err
-	}
-	call.Ranges, call.CallLine = w.spans[first:], uint32(e.Uint(dwarf.AttrCallLine))
-	if e.Has(dwarf.AttrCallFile) {
-		call.CallFile = w.lines.file(e.Uint(dwarf.AttrCallFile))
-	}
-	if e.Has(dwarf.AttrAbstractOrigin) {
-		ref, err = e.Ref(dwarf.AttrAbstractOrigin)
-	}
-	if err == nil {
-		call.Name, err = w.inlinedName(ref)
-	}
-	if errors.Is(err, dwarf.ErrNoSupplement) {
-		err = nil // the call and its place are still right, without a name
-	}
-	return call, err
 }

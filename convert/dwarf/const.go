@@ -21,12 +21,14 @@ type Tag uint16
 const (
 	TagClass       Tag = 0x02
 	TagEnumeration Tag = 0x04
+	tagLabel       Tag = 0x0a
 	TagStructure   Tag = 0x13
 	TagSubroutine  Tag = 0x15 // the type of a function
 	TagUnion       Tag = 0x17
 	TagInlined     Tag = 0x1d
 	TagSubprogram  Tag = 0x2e
 	TagNamespace   Tag = 0x39
+	tagPartialUnit Tag = 0x3c
 )
 
 // String returns the name that the standard gives the tag.

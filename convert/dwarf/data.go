@@ -33,6 +33,8 @@ type Data struct {
 	// ZeroIsCode says that the program has code at address 0. Elsewhere that
 	// address marks what the linker discarded.
 	ZeroIsCode bool
+	// ModeBit is cleared in every code address, since it only selects an instruction set.
+	ModeBit uint64
 
 	sections Sections
 	split    bool // the sections are those of a .dwo or .dwp file

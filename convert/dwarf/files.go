@@ -1,7 +1,6 @@
 package dwarf
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
@@ -11,7 +10,6 @@ import (
 type fileTable struct {
 	encoding
 	dirs, files []pathEntry // before version 5, entry 0 of each is blank
-	compDir     []byte
 
 	program                            cursor.Cursor
 	minLength, lineRange, firstSpecial uint8
@@ -29,20 +27,26 @@ type pathEntry struct {
 func (u *Unit) fileTable() (*fileTable, error) {
 	u = u.skeleton
 	u.filesOnce.Do(func() {
-		u.files = fileTable{dirs: u.files.dirs[:0], files: u.files.files[:0]}
+		t := &u.ownFiles
+		*t = fileTable{dirs: t.dirs[:0], files: t.files[:0]}
+		u.files = t
 		if !u.root.Has(attrStmtList) || u.data.split {
 			return
 		}
 		c := cursor.At(u.data.sections.Line, u.root.Uint(attrStmtList), u.data.sections.Order)
-		if u.files.read(&c, u.addressSize); c.Err() != nil {
+		t.read(&c, u.addressSize)
+		if c.Err() != nil {
 			u.filesErr = fmt.Errorf(".debug_line: %w", c.Err())
 			return
 		}
-		if u.files.compDir, u.filesErr = u.root.String(attrCompDir); errors.Is(u.filesErr, ErrNoSupplement) {
-			u.filesErr = nil // paths stay relative
-		}
+		u.useFiles(t)
 	})
-	return &u.files, u.filesErr
+	return u.files, u.filesErr
+}
+
+func (u *Unit) useFiles(t *fileTable) {
+	u.files = t
+	u.compDir, _ = u.root.String(attrCompDir) // without it, paths stay relative
 }
 
 func (t *fileTable) read(c *cursor.Cursor, addressSize uint8) {
@@ -141,7 +145,7 @@ func (u *Unit) AppendPath(dst []byte, file uint64) ([]byte, error) {
 	if err != nil {
 		return dst, fmt.Errorf("file %d in .debug_line: %w", file, err)
 	}
-	parts := [][]byte{t.compDir, dir, name}
+	parts := [][]byte{u.compDir, dir, name}
 	switch {
 	case isAbsolute(name):
 		parts = parts[2:]

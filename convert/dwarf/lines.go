@@ -28,6 +28,31 @@ type Sequence struct {
 type LineTable struct {
 	Sequences []Sequence // in the program's order
 	rows      []Row
+	header    *fileTable
+}
+
+// A LineProgram identifies a line program, which any number of units can share.
+type LineProgram struct {
+	offset      uint64
+	addressSize uint8
+}
+
+// LineProgram returns the unit's line program, if it has one.
+func (u *Unit) LineProgram() (LineProgram, bool) {
+	return LineProgram{u.root.Uint(attrStmtList), u.addressSize}, u.root.Has(attrStmtList)
+}
+
+// Detach lets the table outlast the unit that it was read from. From then on,
+// any goroutine may read it.
+func (t *LineTable) Detach() {
+	header := *t.header
+	header.dirs, header.files = slices.Clone(header.dirs), slices.Clone(header.files)
+	t.header = &header
+}
+
+// UseFiles spares u reading its list of files, given a table of the same [LineProgram].
+func (u *Unit) UseFiles(t *LineTable) {
+	u.filesOnce.Do(func() { u.useFiles(t.header) })
 }
 
 // Rows returns a sequence's rows, which ascend and have one to an address.
@@ -54,7 +79,6 @@ const (
 // A lineMachine runs a line program.
 type lineMachine struct {
 	*LineTable
-	header  *fileTable
 	c       cursor.Cursor
 	state   Row
 	current Sequence
@@ -70,17 +94,39 @@ type lineMachine struct {
 func (t *LineTable) Read(u *Unit) error {
 	t.Sequences, t.rows = t.Sequences[:0], t.rows[:0]
 	header, err := u.fileTable()
+	t.header = header
 	if err != nil || header.version == 0 {
 		return err
 	}
 	// Growing by steps would leave as much garbage as the largest table takes.
 	t.rows = slices.Grow(t.rows, header.program.Len()/3)
-	m := lineMachine{LineTable: t, header: header, c: header.program, state: Row{File: 1, Line: 1}}
+	m := lineMachine{LineTable: t, c: header.program, state: Row{File: 1, Line: 1}}
 	if m.run(); m.c.Err() != nil {
 		t.Sequences = t.Sequences[:0]
 		return fmt.Errorf(".debug_line: %w", m.c.Err())
 	}
+	if bit := u.data.ModeBit; bit != 0 {
+		t.clear(bit)
+	}
 	return nil
+}
+
+// clear takes a bit out of every address.
+func (t *LineTable) clear(bit uint64) {
+	for i := range t.Sequences {
+		s := &t.Sequences[i]
+		s.Start, s.End, s.Opening.Address = s.Start&^bit, s.End&^bit, s.Opening.Address&^bit
+		kept := t.rows[s.from:s.from]
+		for _, row := range t.Rows(s) {
+			row.Address &^= bit
+			if n := len(kept); n > 0 && kept[n-1].Address == row.Address {
+				kept = kept[:n-1]
+			}
+			kept = append(kept, row)
+		}
+		s.to = s.from + len(kept)
+	}
+	t.Sequences = slices.DeleteFunc(t.Sequences, func(s Sequence) bool { return s.Empty() })
 }
 
 func (m *lineMachine) run() {

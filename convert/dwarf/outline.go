@@ -25,6 +25,8 @@ const (
 	RoleCodeless
 	// RoleInlined is an inlined call.
 	RoleInlined
+	// RoleLabel is a label with an address.
+	RoleLabel
 )
 
 func roleOf(tag Tag, attrs attrSet) Role {
@@ -39,6 +41,11 @@ func roleOf(tag Tag, attrs attrSet) Role {
 		return RoleCodeless
 	case TagInlined:
 		return RoleInlined
+	case tagLabel:
+		if attrs.has(AttrLowPC) {
+			return RoleLabel
+		}
+		return roleNone
 	case TagNamespace, TagClass, TagStructure, TagUnion:
 		return RoleScope
 	default:

@@ -15,6 +15,19 @@ func (u *Unit) isTombstone(address uint64) bool {
 	return address >= u.maxAddress()-1 || address == 0 && !u.skeleton.data.ZeroIsCode
 }
 
+// Ranges returns the addresses of the unit's code, as [Entry.AppendRanges] does.
+func (u *Unit) Ranges() ([]span.Range, error) { return u.root.AppendRanges(nil) }
+
+// Address returns where the label at r is.
+func (r Ref) Address() (uint64, error) {
+	var e Entry
+	if err := r.Read(&e); err != nil {
+		return 0, err
+	}
+	address, err := r.Unit.address(e.values[AttrLowPC])
+	return address &^ r.Unit.skeleton.data.ModeBit, e.explain(err)
+}
+
 // AppendRanges appends the addresses of an entry's code, without ranges that
 // are empty or that bear a linker's mark for discarded code.
 func (e *Entry) AppendRanges(dst []span.Range) ([]span.Range, error) {
@@ -41,6 +54,8 @@ func (e *Entry) AppendRanges(dst []span.Range) ([]span.Range, error) {
 }
 
 func (u *Unit) appendRange(dst []span.Range, start, end uint64) []span.Range {
+	modeBit := u.skeleton.data.ModeBit
+	start, end = start&^modeBit, end&^modeBit
 	if start >= end || u.isTombstone(start) {
 		return dst
 	}

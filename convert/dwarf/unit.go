@@ -31,13 +31,15 @@ type Unit struct {
 	marks       []Mark
 	outlineErr  error
 	filesOnce   sync.Once
-	files       fileTable
+	files       *fileTable // ownFiles, unless the line program is shared
+	ownFiles    fileTable
+	compDir     []byte
 	filesErr    error
 }
 
 // Load makes u the unit of d with the given header.
 func (u *Unit) Load(d *Data, h Header) error {
-	*u = Unit{Header: h, data: d, abbrevs: u.abbrevs, marks: u.marks[:0], files: u.files}
+	*u = Unit{Header: h, data: d, abbrevs: u.abbrevs, marks: u.marks[:0], ownFiles: u.ownFiles}
 	u.skeleton = u
 	if u.abbrevs == nil {
 		u.abbrevs = &abbrevTable{}
@@ -75,6 +77,9 @@ func (u *Unit) Load(d *Data, h Header) error {
 	}
 	return err
 }
+
+// IsPartial reports whether the unit only holds entries for others to import, as dwz makes them.
+func (u *Unit) IsPartial() bool { return u.root.Tag == tagPartialUnit }
 
 // An Entry is a debugging information entry, with the attributes listed as [Attr].
 type Entry struct {
@@ -237,6 +242,9 @@ func (u *Unit) resolve(v value) (Ref, error) {
 	case formRef1, formRef2, formRef4, formRef8, formRefUdata:
 		return Ref{u, u.Offset + v.bits}, nil
 	case formRefAddr:
+		if u.isSplitLTO() {
+			return Ref{}, errUnrelocated
+		}
 		if !u.inTypes && u.Offset <= v.bits && v.bits < u.End {
 			return Ref{u, v.bits}, nil
 		}
@@ -251,6 +259,18 @@ func (u *Unit) resolve(v value) (Ref, error) {
 	default:
 		return Ref{}, fmt.Errorf("%v is not a reference", v.form)
 	}
+}
+
+var errUnrelocated = errors.New("GCC cannot combine -flto with -gsplit-dwarf, and its references lead nowhere")
+
+// isSplitLTO recognises the units that GCC writes at link time. They refer to
+// units of other files through relocations, which a .dwo file does not keep.
+func (u *Unit) isSplitLTO() bool {
+	if !u.data.split {
+		return false
+	}
+	name, _ := u.root.String(AttrName) // one that cannot be read is not this one
+	return string(name) == "<artificial>"
 }
 
 func (d *Data) refAt(offset uint64) (Ref, error) {

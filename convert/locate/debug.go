@@ -6,9 +6,11 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -55,6 +57,9 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	var found *candidate
 	if binary.ID != "" {
 		found = s.try(withDWARF(sameBuild), append(bundlePaths(binary), IDPaths(f.Roots, binary.ID)...)...)
+	}
+	if found == nil && binary.ID != "" {
+		found = s.try(withDWARF(sameBuild), f.siblings(bundlePaths(binary))...)
 	}
 	if found == nil && link.Name != "" {
 		found = s.try(withDWARF(linked), f.linkPaths(binary.path(), link.Name)...)
@@ -128,6 +133,30 @@ func bundlePaths(binary *candidate) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// siblings lists the folders that hold paths. The file in a dSYM bundle keeps the
+// name that the program was linked under, which rustc and installers then change.
+func (f *finder) siblings(paths []string) (all []string) {
+	for _, path := range paths {
+		dir := filepath.Dir(path)
+		// Open decides which folders exist for us, by how it refuses them.
+		file, err := f.Open(dir)
+		if err == nil {
+			_ = file.Close() // read-only
+		}
+		if !errors.Is(err, syscall.EISDIR) {
+			continue
+		}
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			f.warnf("%v", err)
+		}
+		for _, entry := range entries {
+			all = append(all, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return all
 }
 
 func (f *finder) findSupplement(holder *candidate) {

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
+	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 const elfMagic = elf.ELFMAG
@@ -51,6 +52,11 @@ func (f *File) readELF() error {
 		e.extended = e.contents[i]
 	}
 	e.placeCode()
+	for _, s := range headers.Sections {
+		if e.mayHideCode(s) {
+			f.unflagged = append(f.unflagged, span.Range{Start: s.Addr, End: s.Addr + s.Size})
+		}
+	}
 	e.indexSections()
 	for _, p := range headers.Progs {
 		if p.Type == elf.PT_LOAD && !f.DebugOnly {
@@ -65,6 +71,11 @@ func (f *File) readELF() error {
 
 func isCode(s *elf.Section) bool {
 	return s.Flags&(elf.SHF_ALLOC|elf.SHF_EXECINSTR) == elf.SHF_ALLOC|elf.SHF_EXECINSTR
+}
+
+// mayHideCode reports whether a section that is not flagged as code has addresses of its own.
+func (e *elfFile) mayHideCode(s *elf.Section) bool {
+	return !e.Relocatable && s.Flags&(elf.SHF_ALLOC|elf.SHF_EXECINSTR|elf.SHF_TLS) == elf.SHF_ALLOC
 }
 
 func (e *elfFile) ofType(types ...elf.SectionType) iter.Seq2[int, *elf.Section] {
@@ -148,31 +159,6 @@ func (e *elfFile) findID(notes []byte) {
 		}
 		c.Skip(-size & 3)
 	}
-}
-
-// Starts reads the search table in .eh_frame_hdr, in the one encoding that linkers write.
-func (e *elfFile) Starts() []uint64 {
-	const usualEncoding = "\x01\x1b\x03\x3b"
-	parts := e.sections[".eh_frame_hdr"]
-	if len(parts) != 1 || !bytes.HasPrefix(parts[0].stored, []byte(usualEncoding)) {
-		return nil
-	}
-	base := e.headers.Section(".eh_frame_hdr").Addr
-	c := cursor.At(parts[0].stored, 8, e.Order)
-	starts := make([]uint64, c.Count(uint64(c.U32()), 8))
-	for i := range starts {
-		starts[i] = e.codeAddress(base + uint64(int32(c.U32())))
-		c.Skip(4)
-	}
-	return starts
-}
-
-// codeAddress clears the bit that marks Thumb code.
-func (e *elfFile) codeAddress(value uint64) uint64 {
-	if e.headers.Machine == elf.EM_ARM {
-		return value &^ 1
-	}
-	return value
 }
 
 func (e *elfFile) Memory() Memory {

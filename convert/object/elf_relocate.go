@@ -87,6 +87,7 @@ var fixups = map[elf.Machine]map[uint32]fixup{
 	elf.EM_ARM: kinds(map[elf.R_ARM]fixup{elf.R_ARM_ABS32: {set, 32}, elf.R_ARM_TLS_LDO32: {}}),
 	elf.EM_PPC64: kinds(map[elf.R_PPC64]fixup{
 		elf.R_PPC64_ADDR64: {set, 64}, elf.R_PPC64_ADDR32: {set, 32}, elf.R_PPC64_DTPREL64: {},
+		elf.R_PPC64_TOC: {}, // the second word of a function descriptor
 	}),
 	elf.EM_S390: kinds(map[elf.R_390]fixup{elf.R_390_64: {set, 64}, elf.R_390_32: {set, 32}, elf.R_390_TLS_LDO64: {}}),
 	// RISC-V linkers shorten code, so every distance is left as a pair of relocations.

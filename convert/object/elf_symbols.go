@@ -56,15 +56,21 @@ func (t *symbolTable) at(i int) (s elfSymbol) {
 	return s
 }
 
-func (e *elfFile) Symbols() ([]Symbol, error) {
+func (e *elfFile) symbols(program *File) ([]Symbol, error) {
 	const spare = 8 // one in so many, for stubs
 	var count int
 	for i := range e.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
 		count += len(e.contents[i]) / (8 + 2*e.AddressSize)
 	}
 	count = min(count, len(e.data)/elf.Sym32Size) // sections can overlap
-	symbols := make([]Symbol, 0, count+count/spare)
+	r := symbolReader{
+		elfFile: e, modeBit: e.ModeBit(),
+		found: make([]Symbol, 0, count+count/spare), unflagged: make([]unflaggedSymbols, len(e.contents)),
+	}
 	var err error
+	if e.headers.Machine == elf.EM_PPC64 {
+		r.descriptors, err = program.Section(".opd").Bytes()
+	}
 	for i, section := range e.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
 		table := e.symbolTable(uint32(i))
 		if len(table.strings) == 0 {
@@ -72,20 +78,41 @@ func (e *elfFile) Symbols() ([]Symbol, error) {
 			continue
 		}
 		for j := range table.len() {
-			if s, ok := e.symbol(&table, j); ok {
-				symbols = append(symbols, s)
-			}
+			r.read(&table, j)
 		}
 	}
-	return e.appendStubs(symbols), err
+	for _, section := range r.unflagged {
+		if section.hasFunctions && !section.hasData {
+			r.found = append(r.found, section.labels...)
+		}
+	}
+	return e.appendStubs(r.found), err
 }
 
-func (e *elfFile) symbol(table *symbolTable, i int) (Symbol, bool) {
+// A symbolReader collects the symbols that name code or data.
+type symbolReader struct {
+	*elfFile
+	modeBit     uint64
+	descriptors []byte // .opd, of the old 64-bit PowerPC ABI
+	found       []Symbol
+	unflagged   []unflaggedSymbols // by section
+}
+
+// unflaggedSymbols tell whether the labels in a section without the flag name code.
+type unflaggedSymbols struct {
+	labels                []Symbol
+	hasFunctions, hasData bool
+}
+
+func (r *symbolReader) read(table *symbolTable, i int) {
 	raw := table.at(i)
 	if raw.section == nil || raw.section.Flags&elf.SHF_ALLOC == 0 {
-		return Symbol{}, false
+		return
 	}
-	s := Symbol{Name: withoutVersion(cString(table.strings, uint64(raw.name))), Address: raw.value, Size: raw.size}
+	s := Symbol{Name: withoutVersion(cString(table.strings, uint64(raw.name))), Address: raw.value &^ r.modeBit, Size: raw.size}
+	if len(s.Name) == 0 {
+		return
+	}
 	switch elf.ST_BIND(raw.info) {
 	case elf.STB_LOCAL:
 		s.Binding = Local
@@ -93,32 +120,58 @@ func (e *elfFile) symbol(table *symbolTable, i int) (Symbol, bool) {
 		s.Binding = Weak
 	default:
 	}
-	inCode := isCode(raw.section)
 	switch elf.ST_TYPE(raw.info) {
 	case elf.STT_GNU_IFUNC:
 		s.Kind = Indirect
-		fallthrough
+		r.addFunction(s, raw)
 	case elf.STT_FUNC:
-		s.Address = e.codeAddress(s.Address)
-		if e.headers.Machine == elf.EM_PPC64 && raw.section.Name == ".opd" && !e.Relocatable {
-			s.Address, inCode = e.entryPoint(raw)
-		}
+		r.addFunction(s, raw)
 	case elf.STT_NOTYPE:
-		// Names such as $x and .L1 are the assembler's notes to other tools.
 		s.Kind = Label
-		inCode = inCode && !bytes.HasPrefix(s.Name, []byte("$")) && !bytes.HasPrefix(s.Name, []byte(".L"))
+		r.addLabel(s, raw)
 	case elf.STT_OBJECT:
-		s.Kind = Data
-		return s, len(s.Name) > 0 && (inCode || !e.Relocatable)
+		s.Kind, s.Address = Data, raw.value
+		if isCode(raw.section) || !r.Relocatable {
+			r.found = append(r.found, s)
+			r.unflagged[raw.index].hasData = true
+		}
 	default:
-		return s, false
 	}
-	// A label at the very end of its section, such as _etext, does not name the next one.
-	if s.Kind == Label && raw.value-e.address(raw) >= raw.section.Size {
-		return s, false
-	}
-	return s, inCode && len(s.Name) > 0
 }
+
+func (r *symbolReader) addFunction(s Symbol, raw elfSymbol) {
+	switch {
+	case r.headers.Machine == elf.EM_PPC64 && raw.section.Name == ".opd":
+		// The symbol names a descriptor, whose first word is the entry point.
+		c := cursor.At(r.descriptors, raw.value-raw.section.Addr, r.Order)
+		s.Address = c.U64()
+		if c.Err() != nil || s.Address == 0 && !r.Relocatable {
+			return
+		}
+	case isCode(raw.section):
+	case r.mayHideCode(raw.section) && r.isInside(raw):
+		r.unflagged[raw.index].hasFunctions = true
+	default:
+		return
+	}
+	r.found = append(r.found, s)
+}
+
+func (r *symbolReader) addLabel(s Symbol, raw elfSymbol) {
+	switch {
+	case s.Name[0] == '$' || bytes.HasPrefix(s.Name, []byte(".L")): // the assembler's notes to other tools
+	case !r.isInside(raw):
+	case isCode(raw.section):
+		r.found = append(r.found, s)
+	default:
+		section := &r.unflagged[raw.index]
+		section.labels = append(section.labels, s)
+	}
+}
+
+// isInside is false for a symbol at the very end of its section, such as _etext,
+// which must not name the next one.
+func (e *elfFile) isInside(s elfSymbol) bool { return s.value-e.address(s) < s.section.Size }
 
 // address returns where the section of a symbol starts.
 func (e *elfFile) address(s elfSymbol) uint64 {
@@ -126,13 +179,6 @@ func (e *elfFile) address(s elfSymbol) uint64 {
 		return e.bases[s.index]
 	}
 	return s.section.Addr
-}
-
-// entryPoint follows a function descriptor of the old 64-bit PowerPC ABI.
-func (e *elfFile) entryPoint(s elfSymbol) (uint64, bool) {
-	c := cursor.At(e.contents[s.index], s.value-s.section.Addr, e.Order)
-	address := c.U64()
-	return address, address != 0
 }
 
 // withoutVersion drops "@GLIBC_2.2.5" and the like. Go's names can hold an @

@@ -100,9 +100,9 @@ func (f *File) readFat(arch string) error {
 
 type machoFile struct {
 	*File
-	headers *macho.File
-	text    uint64 // the address of the __TEXT segment
-	starts  []byte
+	headers        *macho.File
+	text           uint64 // the address of the __TEXT segment
+	functionStarts []byte
 }
 
 func (f *File) readMachO() error {
@@ -162,11 +162,11 @@ func (m *machoFile) readCommand(load macho.Load) {
 	case commandUUID:
 		m.ID = ID(c.Bytes(16))
 	case commandFunctionStarts:
-		m.starts, _ = m.slice("", uint64(c.U32()), uint64(c.U32())) // a dSYM keeps the command without its data
+		m.functionStarts, _ = m.slice("", uint64(c.U32()), uint64(c.U32())) // a dSYM keeps the command without its data
 	}
 }
 
-func (m *machoFile) Symbols() ([]Symbol, error) {
+func (m *machoFile) symbols(*File) ([]Symbol, error) {
 	if m.headers.Symtab == nil {
 		return nil, nil
 	}
@@ -200,16 +200,6 @@ func (m *machoFile) Symbols() ([]Symbol, error) {
 		symbols = append(symbols, s)
 	}
 	return symbols, nil
-}
-
-func (m *machoFile) Starts() []uint64 {
-	var starts []uint64
-	c := cursor.New(m.starts, m.Order)
-	for address, step := m.text, c.ULEB(); step != 0; step = c.ULEB() {
-		address += step
-		starts = append(starts, address)
-	}
-	return starts
 }
 
 func (m *machoFile) Memory() (memory Memory) {

@@ -52,12 +52,6 @@ type Description struct {
 	Segments  []Segment
 }
 
-// A CodeSection is a section that holds instructions.
-type CodeSection struct {
-	Name string
-	span.Range
-}
-
 // A Segment is a part of the file that is loaded at an address.
 type Segment struct {
 	Offset, Address, Size uint64
@@ -104,6 +98,8 @@ type File struct {
 	origin   int          // where data starts in region
 	data     []byte
 	sections map[string][]part
+	// unflagged is the loaded sections that are not flagged as code.
+	unflagged []span.Range
 
 	mu     sync.Mutex
 	loaded map[string]*Section
@@ -111,11 +107,8 @@ type File struct {
 
 // A container is what differs between formats once the headers are read.
 type container interface {
-	// Symbols returns the defined symbols of code and data. On an error it
-	// returns those that it could read.
-	Symbols() ([]Symbol, error)
-	// Starts returns where unwind tables say that functions start, in any order.
-	Starts() []uint64
+	symbols(program *File) ([]Symbol, error)
+	starts() []uint64
 	// Memory returns the data that the program is loaded with.
 	Memory() Memory
 }
@@ -186,17 +179,16 @@ func (f *File) Close() {
 	}
 }
 
+// Symbols returns the defined symbols of code and data. On an error it returns
+// those that it could read.
+func (f *File) Symbols() ([]Symbol, error) { return f.symbols(f) }
+
+// SymbolsFor is Symbols for the debug file of a program, which holds the
+// function descriptors that the symbols may point to.
+func (f *File) SymbolsFor(program *File) ([]Symbol, error) { return f.symbols(program) }
+
 // HasDWARF reports whether the file itself holds DWARF units.
 func (f *File) HasDWARF() bool { return f.Has(".debug_info") }
-
-// CodeRanges returns the addresses that hold code.
-func (d *Description) CodeRanges() span.Set {
-	ranges := make([]span.Range, len(d.Code))
-	for i, s := range d.Code {
-		ranges[i] = s.Range
-	}
-	return span.NewSet(ranges)
-}
 
 // AddressOf returns the link-time address of the code at an offset into the file.
 func (d *Description) AddressOf(offset uint64) (uint64, bool) {
@@ -206,12 +198,6 @@ func (d *Description) AddressOf(offset uint64) (uint64, bool) {
 		}
 	}
 	return 0, false
-}
-
-func (f *File) addCode(name string, address, size uint64) {
-	if r := (span.Range{Start: address, End: address + size}); !r.Empty() {
-		f.Code = append(f.Code, CodeSection{name, r})
-	}
 }
 
 // slice returns a stated part of the file.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
+	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 var peArches = map[uint16]string{
@@ -58,6 +59,7 @@ func (f *File) readPE() error {
 			f.DebugOnly = f.DebugOnly || size == 0 && s.VirtualSize > 0
 		} else {
 			f.addSection(s.Name, part{offset: uint64(s.Offset), stored: stored, size: size})
+			f.unflagged = append(f.unflagged, span.Range{Start: address, End: address + uint64(s.VirtualSize)})
 		}
 		f.Segments = append(f.Segments, Segment{uint64(s.Offset), address, size, isPECode(s)})
 		p.memory.Blocks = append(p.memory.Blocks, Block{address, stored, s.Characteristics&pe.IMAGE_SCN_MEM_WRITE != 0})
@@ -96,7 +98,7 @@ func (p *peFile) findID() {
 	}
 }
 
-func (p *peFile) Symbols() ([]Symbol, error) {
+func (p *peFile) symbols(*File) ([]Symbol, error) {
 	const classExternal, classStatic, typeFunction = 2, 3, 0x20
 	var symbols []Symbol
 	for _, raw := range p.headers.Symbols {
@@ -112,10 +114,11 @@ func (p *peFile) Symbols() ([]Symbol, error) {
 			continue
 		}
 		s := Symbol{Name: []byte(name), Address: p.base + uint64(section.VirtualAddress) + uint64(raw.Value), Kind: Data}
-		if isPECode(section) {
-			if s.Kind = Label; raw.Type == typeFunction {
-				s.Kind = Function
-			}
+		switch {
+		case raw.Type == typeFunction:
+			s.Kind, s.Address = Function, s.Address&^p.ModeBit()
+		case isPECode(section):
+			s.Kind = Label
 		}
 		if raw.StorageClass == classStatic {
 			s.Binding = Local
@@ -123,19 +126,6 @@ func (p *peFile) Symbols() ([]Symbol, error) {
 		symbols = append(symbols, s)
 	}
 	return symbols, nil
-}
-
-// Starts reads the exception table, which 32-bit x86 lacks.
-func (p *peFile) Starts() []uint64 {
-	size := 8
-	if p.headers.Machine == pe.IMAGE_FILE_MACHINE_AMD64 {
-		size = 12
-	}
-	var starts []uint64
-	for c := p.directory(pe.IMAGE_DIRECTORY_ENTRY_EXCEPTION); c.Len() >= size; c.Skip(uint64(size - 4)) {
-		starts = append(starts, p.base+uint64(c.U32()))
-	}
-	return starts
 }
 
 func (p *peFile) Memory() Memory { return p.memory }

@@ -47,12 +47,24 @@ func Sniff(f *os.File) (arches []string, err error) {
 			}
 			return nil
 		}
-		if file, err := Parse(data, ""); err == nil && len(file.Code) > 0 || err != nil && !errors.Is(err, ErrNotBinary) {
+		file, err := Parse(data, "")
+		if err == nil {
+			defer file.Close()
+		}
+		if err == nil && file.hasCode() || err != nil && !errors.Is(err, ErrNotBinary) {
 			arches = []string{""}
 		}
 		return nil
 	})
 	return arches, err
+}
+
+func (f *File) hasCode() bool {
+	if len(f.Code) > 0 || len(f.unflagged) == 0 {
+		return len(f.Code) > 0
+	}
+	symbols, _ := f.Symbols() // those that can be read will do
+	return len(f.UnflaggedCode(symbols)) > 0
 }
 
 const archiveMagic = "!<arch>\n"

@@ -1,0 +1,144 @@
+package convert
+
+import (
+	"slices"
+
+	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// A linker keeps the DWARF of the code that it discards, and moves it to address
+// 0. From there it can reach real code, and in firmware it starts at real code.
+// This file tells the two apart, by the symbols, which do go with their code.
+
+// isLive reports whether a range of an entry is the code that the entry describes.
+func (w *worker) isLive(part span.Range, who *identity) bool {
+	switch {
+	case !w.code.Covers(part):
+		return false
+	case part.Start == 0 && !w.files.binary.Relocatable:
+		return w.isAtZero(part, who)
+	case part.Start < w.lines.deadUntil:
+		// Gold leaves each function of a discarded section at its own offset from 0.
+		return w.lines.covers(part.Start) && !w.symbols.contradict(part, who)
+	case w.entries.Language.IsAssembly():
+		// GNU as describes a function by its symbol, so the entry of a weak one
+		// lands on whatever overrides it. Its lines stay with its code.
+		return w.lines.covers(part.Start)
+	}
+	return true
+}
+
+// isAtZero reports whether an entry at address 0 is the one that is really there.
+// A label's range is empty.
+func (w *worker) isAtZero(part span.Range, who *identity) bool {
+	if len(w.symbols.code) == 0 {
+		return w.result.atZero == 1
+	}
+	// Private functions can share a name, so the size must fit too.
+	return slices.ContainsFunc(w.symbols.at(0), func(s object.Symbol) bool {
+		return who.mayBe(s.Name) && (s.Size == part.End || s.Size == 0 || part.Empty())
+	})
+}
+
+// contradict reports whether the symbols give a function's start to another function.
+func (t *symbolTable) contradict(part span.Range, who *identity) bool {
+	claims := span.EndingAfter(t.claims, part.Start)
+	if len(claims) == 0 || claims[0].Start > part.Start || t.code[claims[0].Owner].Size == 0 {
+		return false
+	}
+	return !slices.ContainsFunc(t.at(part.Start), func(s object.Symbol) bool { return s.Size == part.Size() || who.mayBe(s.Name) })
+}
+
+// liveAtZero returns the unit's line sequence for the code at address 0, or nil.
+func (w *worker) liveAtZero() *dwarf.Sequence {
+	if len(w.lines.atZero) == 0 || !w.code.Contains(0) {
+		return nil
+	}
+	for i := range w.functions {
+		fn := &w.functions[i]
+		for _, part := range fn.parts {
+			if part.Start == 0 && w.isAtZero(part, &fn.who) {
+				return w.chooseAtZero(fn.mark, part)
+			}
+		}
+	}
+	hasLabels := false
+	for i, mark := range w.marks {
+		if mark.Role != dwarf.RoleLabel || mark.Parent >= 0 {
+			continue
+		}
+		hasLabels = true
+		if who := w.identify(i); w.isLabelAtZero(mark, &who) {
+			return w.chooseAtZero(i, span.Range{End: 1})
+		}
+	}
+	if hasLabels || !w.mayHaveUndescribed(w.symbols.at(0)) {
+		return nil
+	}
+	fitting := keep(w.lines.atZero, func(i int) bool { return w.fitsSymbols(w.lines.atZero[i]) })
+	if len(fitting) != 1 {
+		return nil
+	}
+	return fitting[0]
+}
+
+// isLabelAtZero is isAtZero for LLVM's assembler, which describes labels, and
+// takes an underscore off their names.
+func (w *worker) isLabelAtZero(mark dwarf.Mark, who *identity) bool {
+	address, err := w.entries.At(mark).Address()
+	if err != nil || address != 0 {
+		return false
+	}
+	underscored := identity{Identity: dwarf.Identity{Name: slices.Concat([]byte("_"), who.Name)}}
+	return w.isAtZero(span.Range{}, who) || w.isAtZero(span.Range{}, &underscored)
+}
+
+func (w *worker) chooseAtZero(mark int, part span.Range) *dwarf.Sequence {
+	candidates := keep(w.lines.atZero, func(i int) bool { return w.lines.atZero[i].End >= part.End })
+	if fitting := keep(candidates, func(i int) bool { return w.fitsSymbols(candidates[i]) }); fitting != nil {
+		candidates = fitting
+	}
+	if candidates == nil || w.readTree(mark) != nil {
+		return nil
+	}
+	return w.lines.choose(candidates, part, &w.tree)
+}
+
+// mayHaveUndescribed reports whether the code of some symbols can be the unit's,
+// though it has no entry for them. GNU as describes only those with a size, and
+// -gline-tables-only only those with inlined calls.
+func (w *worker) mayHaveUndescribed(symbols []object.Symbol) bool {
+	if len(symbols) == 0 {
+		return false
+	}
+	if w.entries.Language.IsAssembly() {
+		return symbols[0].Size == 0
+	}
+	return symbols[0].Size > 0 && !slices.ContainsFunc(w.functions, func(fn function) bool {
+		return w.lines.declaration(w.entries.At(w.marks[fn.mark])).Line != 0
+	})
+}
+
+// fitsSymbols reports whether a sequence is laid out as the symbols are: each
+// function starts at a row, and the last ends where the sequence does.
+func (w *worker) fitsSymbols(s *dwarf.Sequence) bool {
+	const padding = 16 // a label also claims the alignment of what follows it
+	endsRight := false
+	for _, claim := range span.EndingAfter(w.symbols.claims, s.Start) {
+		if claim.Start >= s.End {
+			break
+		}
+		symbol := &w.symbols.code[claim.Owner]
+		if symbol.Size == 0 {
+			endsRight = claim.End-s.End < padding
+			continue
+		}
+		if w.lines.rowsIn(s, span.Range{Start: symbol.Address, End: s.End})[0].Address != symbol.Address {
+			return false
+		}
+		endsRight = claim.End == s.End
+	}
+	return endsRight
+}

@@ -1,0 +1,115 @@
+package convert
+
+import (
+	"errors"
+
+	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// An inlineTree is a function's inlined calls, or those in one part of it.
+type inlineTree struct {
+	function dwarf.Ref
+	calls    []gsym.Inline // each before those inside it
+	entries  []dwarf.Ref   // of each call
+	hasCalls bool          // in any part
+	nameErr  error         // why a call has no name
+}
+
+func (t *inlineTree) add(call gsym.Inline, entry dwarf.Ref) {
+	t.calls, t.entries, t.hasCalls = append(t.calls, call), append(t.entries, entry), true
+}
+
+// readTree fills w.tree with the calls under mark i.
+func (w *worker) readTree(i int) error {
+	const outside = -2 // in a nested function or class, which is no part of this tree
+	w.tree = inlineTree{function: w.entries.At(w.marks[i]), calls: w.tree.calls[:0], entries: w.tree.entries[:0]}
+	w.spans, w.depths = w.spans[:0], append(w.depths[:0], -1)
+	for _, mark := range w.marks[i+1:] {
+		if int(mark.Parent) < i {
+			break
+		}
+		depth := w.depths[int(mark.Parent)-i] + 1
+		if mark.Role != dwarf.RoleInlined || depth < 0 {
+			w.depths = append(w.depths, outside)
+			continue
+		}
+		entry := w.entries.At(mark)
+		call, err := w.readCall(entry)
+		if err != nil {
+			return err
+		}
+		if len(call.Ranges) == 0 {
+			w.depths = append(w.depths, outside)
+			continue
+		}
+		call.Depth = depth
+		w.tree.add(call, entry)
+		w.depths = append(w.depths, depth)
+	}
+	return nil
+}
+
+func (w *worker) readCall(ref dwarf.Ref) (call gsym.Inline, err error) {
+	e, first := &w.entry, len(w.spans)
+	if err := ref.Read(e); err != nil {
+		return call, err
+	}
+	w.spans, err = e.AppendRanges(w.spans)
+	if err != nil || len(w.spans) == first {
+		return call, err
+	}
+	call.Ranges, call.CallLine = w.spans[first:], uint32(e.Uint(dwarf.AttrCallLine))
+	if e.Has(dwarf.AttrCallFile) {
+		call.CallFile = w.lines.file(e.Uint(dwarf.AttrCallFile))
+	}
+	if e.Has(dwarf.AttrAbstractOrigin) {
+		ref, err = e.Ref(dwarf.AttrAbstractOrigin)
+	}
+	if err == nil {
+		call.Name, err = w.inlinedName(ref)
+	}
+	// Without a name, the call and its place are still right.
+	if isDamage(err) && w.tree.nameErr == nil {
+		w.tree.nameErr = err
+	}
+	return call, nil
+}
+
+// isDamage is false for a missing supplement, which package locate has reported.
+func isDamage(err error) bool { return err != nil && !errors.Is(err, dwarf.ErrNoSupplement) }
+
+// fewParts is how many parts a function may have before it pays to divide its
+// tree. Up to there, the encoder passes over the other parts' calls.
+const fewParts = 4
+
+// divide returns the calls that lie in each of some ascending, disjoint parts.
+func (t *inlineTree) divide(parts []span.Claim) []inlineTree {
+	trees := make([]inlineTree, len(parts))
+	for i := range trees {
+		trees[i] = inlineTree{function: t.function, hasCalls: t.hasCalls}
+	}
+	// A path is the last call at each depth: in the whole tree, and in each part.
+	path, paths := []int(nil), make([][]int, len(parts))
+	for i, call := range t.calls {
+		depth := call.Depth
+		path = append(path[:depth], i)
+		for _, r := range call.Ranges {
+			for p := len(parts) - len(span.EndingAfter(parts, r.Start)); p < len(parts) && parts[p].Start < r.End; p++ {
+				tree, open := &trees[p], paths[p]
+				if depth > 0 && (len(open) < depth || open[depth-1] != path[depth-1]) {
+					continue // its caller is not in this part
+				}
+				if len(open) == depth || open[depth] != i {
+					paths[p] = append(open[:depth], i)
+					call.Ranges = nil
+					tree.add(call, t.entries[i])
+				}
+				last := &tree.calls[len(tree.calls)-1]
+				last.Ranges = append(last.Ranges, r)
+			}
+		}
+	}
+	return trees
+}

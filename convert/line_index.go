@@ -1,0 +1,109 @@
+package convert
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"sync"
+
+	"github.com/gsymfs/gsymfs/convert/dwarf"
+)
+
+// A lineIndex is a line table with its sequences ordered for searching.
+type lineIndex struct {
+	dwarf.LineTable
+	live  []*dwarf.Sequence // by start, then in the program's order
+	reach []uint64          // for each, the highest end of it and those before it
+	// Linkers move discarded code to address 0, so at most one of these is live.
+	atZero    []*dwarf.Sequence
+	deadUntil uint64 // how far those reach
+}
+
+func (x *lineIndex) read(u *dwarf.Unit, c *conversion) error {
+	x.live, x.reach, x.atZero, x.deadUntil = x.live[:0], x.reach[:0], x.atZero[:0], 0
+	if err := x.Read(u); err != nil {
+		return err
+	}
+	for i := range x.Sequences {
+		switch s := &x.Sequences[i]; {
+		case s.Start == 0 && !c.files.binary.Relocatable:
+			x.atZero, x.deadUntil = append(x.atZero, s), max(x.deadUntil, s.End)
+		case c.code.Contains(s.Start):
+			x.live = append(x.live, s)
+		}
+	}
+	slices.SortStableFunc(x.live, func(a, b *dwarf.Sequence) int { return cmp.Compare(a.Start, b.Start) })
+	var reach uint64
+	for _, s := range x.live {
+		reach = max(reach, s.End)
+		x.reach = append(x.reach, reach)
+	}
+	return nil
+}
+
+// after returns the index of the first live sequence that starts after address,
+// and whether one of those before it covers address.
+func (x *lineIndex) after(address uint64) (i int, covered bool) {
+	i = sort.Search(len(x.live), func(i int) bool { return x.live[i].Start > address })
+	return i, i > 0 && x.reach[i-1] > address
+}
+
+// linePrograms keeps the work on a line program from growing with the number of
+// units that share it. Most have one unit, whose worker reads it into memory
+// that it reuses. Only a second unit makes an index that lasts.
+type linePrograms struct {
+	mu   sync.Mutex
+	seen map[dwarf.LineProgram]*sharedProgram // nil until the second unit
+	// firstUnit is the lowest unit converted so far, which reports the loose rows.
+	firstUnit map[dwarf.LineProgram]int
+}
+
+type sharedProgram struct {
+	once  sync.Once
+	index lineIndex
+	err   error
+}
+
+func newLinePrograms() *linePrograms {
+	return &linePrograms{seen: map[dwarf.LineProgram]*sharedProgram{}, firstUnit: map[dwarf.LineProgram]int{}}
+}
+
+// index returns the index of a unit's line program, which may be scratch.
+func (p *linePrograms) index(u *dwarf.Unit, c *conversion, scratch *lineIndex) (*lineIndex, error) {
+	shared := p.share(u)
+	if shared == nil {
+		return scratch, scratch.read(u, c)
+	}
+	shared.once.Do(func() {
+		shared.err = shared.index.read(u, c)
+		shared.index.Detach()
+	})
+	u.UseFiles(&shared.index.LineTable)
+	return &shared.index, shared.err
+}
+
+func (p *linePrograms) share(u *dwarf.Unit) *sharedProgram {
+	program, ok := u.LineProgram()
+	if !ok {
+		return nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	shared, seen := p.seen[program]
+	if seen && shared == nil {
+		shared = &sharedProgram{}
+	}
+	p.seen[program] = shared
+	return shared
+}
+
+// isFirst notes that a unit was converted, and reports whether none before it has been.
+func (p *linePrograms) isFirst(program dwarf.LineProgram, unit int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if first, ok := p.firstUnit[program]; ok && first < unit {
+		return false
+	}
+	p.firstUnit[program] = unit
+	return true
+}

@@ -1,0 +1,104 @@
+package convert
+
+import (
+	"path"
+	"slices"
+	"sort"
+
+	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// looseRows are lines for code that no function in their unit describes, such as
+// assembly, thunks, and most of what -gline-tables-only compiles. A symbol may name that code.
+type looseRows struct {
+	span.Range
+	rows    []gsym.Row
+	program dwarf.LineProgram
+	origin  origin
+}
+
+// An origin is where the code of some rows starts in the source. Copies of one
+// function share it, however their units spell its path.
+type origin struct {
+	path string
+	line uint32
+}
+
+func (w *worker) looseRows(program dwarf.LineProgram) (loose []looseRows) {
+	described := make([]span.Range, len(w.claims))
+	for i, claim := range w.claims {
+		described[i] = claim.Range
+	}
+	taken := span.NewSet(described)
+	for _, s := range slices.Concat(w.lines.zero, w.lines.live) {
+		for gap := range taken.Gaps(s.Range) {
+			if w.symbols.claimsAny(gap) {
+				loose = append(loose, looseRows{gap, w.lines.appendPart(nil, s, gap), program, w.originOf(w.lines.rowsIn(s, gap))})
+			}
+		}
+	}
+	return loose
+}
+
+func (w *worker) originOf(rows []dwarf.Row) origin {
+	row := rows[max(0, slices.IndexFunc(rows, func(r dwarf.Row) bool { return r.Line != 0 }))]
+	w.text, _ = w.unit.AppendPath(w.text[:0], uint64(row.File)) // unknown paths count as one
+	return origin{path.Clean(string(w.text)), row.Line}
+}
+
+// A looseIndex is the loose rows of all units.
+type looseIndex struct {
+	loose  []looseRows
+	claims []span.Claim
+	starts map[uint64]*looseRows // the first at each address
+	// folded is where rows of different functions start. Nothing tells which of
+	// them belong to which symbol, so that code has no lines.
+	folded map[uint64]bool
+}
+
+// indexLooseRows takes rows in the order of their units, and lets the first win.
+func indexLooseRows(loose []looseRows) *looseIndex {
+	x := &looseIndex{loose: loose, starts: make(map[uint64]*looseRows, len(loose)), folded: map[uint64]bool{}}
+	claims := make([]span.Claim, len(loose))
+	for i := range loose {
+		rows := &loose[i]
+		claims[i] = span.Claim{Range: rows.Range, Owner: i}
+		if first := x.starts[rows.Start]; first == nil {
+			x.starts[rows.Start] = rows
+		} else if first.origin != rows.origin {
+			x.folded[rows.Start] = true
+		}
+	}
+	x.claims = span.Flatten(nil, claims)
+	return x
+}
+
+// hasTwin reports whether a function's code also has the rows of one without an entry.
+func (x *looseIndex) hasTwin(start uint64, own dwarf.LineProgram) bool {
+	first := x.starts[start]
+	return first != nil && first.program != own || x.folded[start]
+}
+
+func (x *looseIndex) appendRows(dst []gsym.Row, r span.Range) []gsym.Row {
+	for _, claim := range span.EndingAfter(x.claims, r.Start) {
+		part, loose := claim.Intersect(r), &x.loose[claim.Owner]
+		if part.Empty() {
+			break
+		}
+		if x.folded[loose.Start] {
+			continue
+		}
+		first := sort.Search(len(loose.rows), func(i int) bool { return loose.rows[i].Address > part.Start }) - 1
+		for _, row := range loose.rows[first:] {
+			if row.Address >= part.End {
+				break
+			}
+			row.Address = max(row.Address, part.Start)
+			dst = append(dst, row)
+		}
+		dst = append(dst, gsym.Row{Address: part.End}) // no line, unless the next part starts here
+	}
+	return dst
+}

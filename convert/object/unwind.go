@@ -1,0 +1,143 @@
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"debug/pe"
+	"strings"
+
+	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/internal/cursor"
+)
+
+// Starts returns where the program's unwind tables say that functions start, in any order.
+func (f *File) Starts() []uint64 {
+	if f.Relocatable {
+		return nil // its tables hold no addresses until it is linked
+	}
+	return f.clearModeBits(f.starts())
+}
+
+// DebugFrameStarts is [File.Starts] for .debug_frame, which may have to be inflated.
+func (f *File) DebugFrameStarts() ([]uint64, error) {
+	data, err := f.Section(".debug_frame").Bytes()
+	frames := dwarf.CallFrames{Data: data, Order: f.Order, AddressSize: f.AddressSize}
+	return f.clearModeBits(frames.AppendStarts(nil)), err
+}
+
+func (f *File) clearModeBits(addresses []uint64) []uint64 {
+	bit := f.ModeBit()
+	for i := range addresses {
+		addresses[i] &^= bit
+	}
+	return addresses
+}
+
+func (f *File) appendEHFrame(starts []uint64, data []byte, address uint64) []uint64 {
+	frames := dwarf.CallFrames{Data: data, Order: f.Order, AddressSize: f.AddressSize, EH: true, Address: address}
+	return frames.AppendStarts(starts)
+}
+
+func (e *elfFile) starts() []uint64 {
+	const typeARMExidx = elf.SHT_LOPROC + 1
+	starts := e.searchTable()
+	hasTable := len(starts) > 0
+	for i, s := range e.headers.Sections {
+		switch {
+		case s.Name == ".eh_frame" && !hasTable:
+			starts = e.appendEHFrame(starts, e.contents[i], s.Addr)
+		case s.Type == typeARMExidx && e.headers.Machine == elf.EM_ARM:
+			for c := cursor.New(e.contents[i], e.Order); c.Len() >= 8; c.Skip(4) {
+				place := uint32(s.Addr + c.Pos())
+				distance := int32(c.U32()<<1) >> 1 // of 31 bits
+				starts = append(starts, uint64(place+uint32(distance)))
+			}
+		}
+	}
+	return starts
+}
+
+// searchTable reads .eh_frame_hdr, which is a fraction of the size of .eh_frame.
+// Static programs often lack it, and only one encoding of it is usual.
+func (e *elfFile) searchTable() []uint64 {
+	const usualEncoding = "\x01\x1b\x03\x3b"
+	parts := e.sections[".eh_frame_hdr"]
+	if len(parts) != 1 || !bytes.HasPrefix(parts[0].stored, []byte(usualEncoding)) {
+		return nil
+	}
+	base := e.headers.Section(".eh_frame_hdr").Addr
+	c := cursor.At(parts[0].stored, 8, e.Order)
+	starts := make([]uint64, c.Count(uint64(c.U32()), 8))
+	for i := range starts {
+		starts[i] = base + uint64(int32(c.U32()))
+		c.Skip(4)
+	}
+	return starts
+}
+
+func (m *machoFile) starts() []uint64 {
+	var starts []uint64
+	c := cursor.New(m.functionStarts, m.Order)
+	for address, step := m.text, c.ULEB(); step != 0; step = c.ULEB() {
+		address += step
+		starts = append(starts, address)
+	}
+	if len(starts) > 0 || m.DebugOnly {
+		return starts // the linker lists every function there
+	}
+	memory := m.Memory()
+	if s := m.headers.Section("__eh_frame"); s != nil {
+		starts = m.appendEHFrame(starts, memory.At(s.Addr), s.Addr)
+	}
+	if s := m.headers.Section("__unwind_info"); s != nil {
+		starts = m.appendCompactUnwind(starts, memory.At(s.Addr))
+	}
+	return starts
+}
+
+// appendCompactUnwind reads the two levels of <mach-o/compact_unwind_encoding.h>.
+func (m *machoFile) appendCompactUnwind(starts []uint64, data []byte) []uint64 {
+	const indexField, regularPage, compressedPage = 20, 2, 3
+	index := cursor.At(data, indexField, m.Order)
+	offset, pages := index.U32(), index.U32()
+	index.Seek(uint64(offset))
+	most := len(starts) + len(data)/4 // damaged pages can overlap
+	for range index.Count(uint64(pages), 12) {
+		first, pageAt, _ := m.text+uint64(index.U32()), uint64(index.U32()), index.U32()
+		page := cursor.At(data, pageAt, m.Order)
+		kind, entriesAt, count := page.U32(), uint64(page.U16()), uint64(page.U16())
+		page.Seek(pageAt + entriesAt)
+		switch {
+		case len(starts) > most:
+			return starts
+		case kind == regularPage:
+			for range page.Count(count, 8) {
+				starts = append(starts, m.text+uint64(page.U32()))
+				page.Skip(4)
+			}
+		case kind == compressedPage:
+			for range page.Count(count, 4) {
+				starts = append(starts, first+uint64(page.U32()&0xffffff))
+			}
+		}
+	}
+	return starts
+}
+
+// starts reads the exception table, and .eh_frame, which MinGW uses on 32-bit x86 instead.
+func (p *peFile) starts() []uint64 {
+	size := 8
+	if p.headers.Machine == pe.IMAGE_FILE_MACHINE_AMD64 {
+		size = 12
+	}
+	var starts []uint64
+	for c := p.directory(pe.IMAGE_DIRECTORY_ENTRY_EXCEPTION); c.Len() >= size; c.Skip(uint64(size - 4)) {
+		starts = append(starts, p.base+uint64(c.U32()))
+	}
+	for i, s := range p.headers.Sections {
+		if block := p.memory.Blocks[i]; strings.HasPrefix(s.Name, ".eh_fram") { // the name may be cut to 8 bytes
+			starts = p.appendEHFrame(starts, block.Data, block.Address)
+		}
+	}
+	return starts
+}
