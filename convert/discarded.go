@@ -116,9 +116,7 @@ func (w *worker) mayHaveUndescribed(symbols []object.Symbol) bool {
 	if w.entries.Language.IsAssembly() {
 		return symbols[0].Size == 0
 	}
-	return symbols[0].Size > 0 && !slices.ContainsFunc(w.functions, func(fn function) bool {
-		return w.lines.declaration(w.entries.At(w.marks[fn.mark])).Line != 0
-	})
+	return symbols[0].Size > 0 && !w.declaresFunctions()
 }
 
 // fitsSymbols reports whether a sequence is laid out as the symbols are: each

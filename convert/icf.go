@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
@@ -16,8 +17,24 @@ import (
 //	gold   every entry, and every line sequence
 //	lld    one entry, and every line sequence
 //	BOLT   every entry, but only one has inlined calls and a line sequence
+//	ld64   one entry, and one line sequence
 //
 // This file pairs an entry with its own sequence. Symbols are paired in names.go.
+
+// mayHideTwins reports whether the symbols at an address may be of folded
+// functions that left no DWARF there. In what an ELF linker wrote, they are aliases.
+func (c *conversion) mayHideTwins(address uint64) bool {
+	return c.foldsSilently && len(c.symbols.at(address)) > 1
+}
+
+func foldsSilently(f *object.File) bool { return f.IsMachO() || f.IsPE() || f.Has(".note.bolt_info") }
+
+// isFoldedAway recognises a function that BOLT dropped by its inlined calls, which went with it.
+func (w *worker) isFoldedAway(fn *function, part span.Range) bool {
+	next := fn.mark + 1
+	hadCalls := next < len(w.marks) && w.marks[next].Role == dwarf.RoleInlined && int(w.marks[next].Parent) == fn.mark
+	return hadCalls && w.mayHideTwins(part.Start) && !w.hasCalls(fn)
+}
 
 // far is the distance between lines of different files.
 const far = math.MaxUint32
@@ -68,13 +85,17 @@ func (w *worker) keptTwin(twins []span.Claim) span.Claim {
 	}
 	misfit := func(claim span.Claim) uint64 {
 		fn := &w.functions[claim.Owner]
-		distance := uint64(w.lines.distance(w.lines.declaration(w.entries.At(w.marks[fn.mark])), opening))
+		distance := uint64(w.lines.distance(w.declarationOf(fn), opening))
 		if !w.hasCalls(fn) {
 			distance += far + 1
 		}
 		return distance
 	}
 	return slices.MinFunc(twins, func(a, b span.Claim) int { return cmp.Compare(misfit(a), misfit(b)) })
+}
+
+func (w *worker) declarationOf(fn *function) gsym.Row {
+	return w.lines.declaration(w.entries.At(w.marks[fn.mark]))
 }
 
 func (w *worker) hasCalls(fn *function) bool {

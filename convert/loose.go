@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"sort"
@@ -17,6 +18,7 @@ type looseRows struct {
 	rows    []gsym.Row
 	program dwarf.LineProgram
 	origin  origin
+	folded  bool
 }
 
 // An origin is where the code of some rows starts in the source. Copies of one
@@ -31,15 +33,31 @@ func (w *worker) looseRows(program dwarf.LineProgram) (loose []looseRows) {
 	for i, claim := range w.claims {
 		described[i] = claim.Range
 	}
-	taken := span.NewSet(described)
+	taken := span.NewSet(append(described, w.overlays...))
 	for _, s := range slices.Concat(w.lines.zero, w.lines.live) {
 		for gap := range taken.Gaps(s.Range) {
 			if w.symbols.claimsAny(gap) {
-				loose = append(loose, looseRows{gap, w.lines.appendPart(nil, s, gap), program, w.originOf(w.lines.rowsIn(s, gap))})
+				origin := w.originOf(w.lines.rowsIn(s, gap))
+				loose = append(loose, looseRows{gap, w.lines.appendPart(nil, s, gap), program, origin, w.mayBeFolded(gap.Start)})
 			}
 		}
 	}
 	return loose
+}
+
+// mayBeFolded reports whether loose rows may be of just one of the symbols at their start.
+func (w *worker) mayBeFolded(start uint64) bool {
+	if w.entries.Language.IsAssembly() || len(w.symbols.at(start)) < 2 {
+		return false
+	}
+	// Where every function has an entry, rows without one are a folded function's.
+	return w.mayHideTwins(start) || w.declaresFunctions()
+}
+
+// declaresFunctions is false for -gline-tables-only, which leaves most functions without an entry.
+func (w *worker) declaresFunctions() bool {
+	const sample = 8 // artificial functions have no declaration
+	return slices.ContainsFunc(w.functions[:min(len(w.functions), sample)], func(fn function) bool { return w.declarationOf(&fn).Line != 0 })
 }
 
 func (w *worker) originOf(rows []dwarf.Row) origin {
@@ -53,8 +71,8 @@ type looseIndex struct {
 	loose  []looseRows
 	claims []span.Claim
 	starts map[uint64]*looseRows // the first at each address
-	// folded is where rows of different functions start. Nothing tells which of
-	// them belong to which symbol, so that code has no lines.
+	// folded is where several functions start. Nothing tells which rows
+	// belong to which symbol, so that code has no lines.
 	folded map[uint64]bool
 }
 
@@ -65,9 +83,9 @@ func indexLooseRows(loose []looseRows) *looseIndex {
 	for i := range loose {
 		rows := &loose[i]
 		claims[i] = span.Claim{Range: rows.Range, Owner: i}
-		if first := x.starts[rows.Start]; first == nil {
-			x.starts[rows.Start] = rows
-		} else if first.origin != rows.origin {
+		first := cmp.Or(x.starts[rows.Start], rows)
+		x.starts[rows.Start] = first
+		if rows.folded || rows.origin != first.origin {
 			x.folded[rows.Start] = true
 		}
 	}

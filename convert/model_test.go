@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -30,39 +31,85 @@ func TestEveryEncodingAndForm(t *testing.T) {
 	}
 }
 
-// If this fails after a deliberate change, raise convert.Version and add its hash.
+// cutShort damages the last unit, so that symbols and a warning take part.
+func cutShort(sections []testbin.NamedSection) []testbin.NamedSection {
+	sections[0].Data = sections[0].Data[:len(sections[0].Data)-1]
+	return sections
+}
+
+// If this fails after a deliberate change, raise convert.Version and add its hashes.
 // Otherwise caches would go on serving the old answers.
 func TestOutputChangesOnlyWithVersion(t *testing.T) {
-	hashes := map[int]string{2: "f3ba610ceb1fd598c9785b6b9e77a99f3e85d3b5823b15f18eb921bf94d153f3"}
-	d, sum := testbin.NewDir(t), sha256.New()
-	for seed, encoding := range testbin.Encodings() {
-		m := testbin.NewModel(uint64(seed), encoding, 4, 20)
-		sections := m.DWARF()
-		sections[0].Data = sections[0].Data[:len(sections[0].Data)-1] // so that symbols and a warning take part
-		c, err := tryConvert(t, d, d.Write("app", m.ELF(sections)), convert.Options{Symbols: true})
-		if err == nil {
-			err = module.WriteEntry(sum, c.result)
+	all := testbin.Encodings()
+	usual := slices.DeleteFunc(testbin.Encodings(), func(e testbin.Encoding) bool { return e.BigEndian || e.AddressSize == 4 })
+	for name, format := range map[string]struct {
+		encodings []testbin.Encoding
+		write     func(*testbin.Model) []byte
+		hashes    map[int]string // by version
+	}{
+		"ELF": {
+			all, func(m *testbin.Model) []byte { return m.ELF(cutShort(m.DWARF())) },
+			map[int]string{2: "f3ba610ceb1fd598c9785b6b9e77a99f3e85d3b5823b15f18eb921bf94d153f3"},
+		},
+		"Mach-O": {
+			usual, func(m *testbin.Model) []byte { return m.MachO(cutShort(m.DWARF())) },
+			map[int]string{2: "f6c016d03d7f6fb538d4b4d3e290c82afd0bf5a11b9202a8c97f872abdc0c035"},
+		},
+		"PE": {
+			usual, func(m *testbin.Model) []byte { return m.PE(cutShort(m.DWARF())) },
+			map[int]string{2: "41d713b1c80d02d711a4d8217b1b3879a947a9c3cde1ceed69045060e6cf3065"},
+		},
+		"pclntab": {
+			all, func(m *testbin.Model) []byte { return m.ELF(m.Pclntab()) },
+			map[int]string{2: "36b63162ee5fbc41d7b5ec1568f74eb8217b27eda646b8841c95ed1c01d9bd48"},
+		},
+	} {
+		d, sum := testbin.NewDir(t), sha256.New()
+		for seed, encoding := range format.encodings {
+			m := testbin.NewModel(uint64(seed), encoding, 4, 20)
+			c, err := tryConvert(t, d, d.Write("app", format.write(m)), convert.Options{Symbols: true})
+			if err == nil {
+				err = module.WriteEntry(sum, c.result)
+			}
+			if err != nil {
+				t.Fatalf("%s: %v", name, err)
+			}
+			if !slices.ContainsFunc(c.code(), func(address uint64) bool { return len(c.frames(address)) > 2 }) {
+				t.Fatalf("%s has no nested calls, so its hash would pin little: %s", name, c.warnings)
+			}
 		}
-		if err != nil {
-			t.Fatal(err)
+		if got := fmt.Sprintf("%x", sum.Sum(nil)); got != format.hashes[convert.Version] {
+			t.Errorf("%s: version %d now gives %s", name, convert.Version, got)
 		}
-	}
-	if got := fmt.Sprintf("%x", sum.Sum(nil)); got != hashes[convert.Version] {
-		t.Errorf("version %d now gives %s", convert.Version, got)
 	}
 }
 
+// It is not parallel, since GOMAXPROCS is the whole process's.
 func TestSameBytesAtAnyJobs(t *testing.T) {
+	defer runtime.SetDefaultGOMAXPROCS()
 	d := testbin.WithSources(t)
 	m := testbin.NewModel(1, testbin.Encodings()[3], 200, 10)
 	d.Write("model", m.ELF(m.DWARF()))
+	d.Write("symbols", testbin.NewModel(2, testbin.Encodings()[3], 500, 20).ELF(nil))
+	d.Write("shared", testbin.SharedLineProgram(200))
 	// Each copy of the templates is described by every unit, and kept once.
 	d.Run(`for i in $(seq 12); do g++ -g -O2 -w -c app.cc -o $i.o; done; gcc -g -O2 -c lib.c; g++ -Wl,-z,muldefs *.o -o duplicates`)
-	for _, name := range []string{"model", "duplicates"} {
-		want := convertCleanly(t, d, name).bytes
-		for _, jobs := range []int{1, 2, 3, 16, 64} {
-			if c, err := tryConvert(t, d, name, convert.Options{Jobs: jobs}); err != nil || !bytes.Equal(c.bytes, want) {
-				t.Errorf("%s differs with %d jobs; error %v", name, jobs, err)
+	for _, name := range []string{"model", "symbols", "shared", "duplicates"} {
+		var want bytes.Buffer
+		for _, procs := range []int{1, 2, 7, 32} {
+			runtime.GOMAXPROCS(procs)
+			for _, jobs := range []int{1, 0, 3, 64} {
+				var got bytes.Buffer
+				c, err := tryConvert(t, d, name, convert.Options{Jobs: jobs, Symbols: true})
+				if err == nil {
+					err = module.WriteEntry(&got, c.result)
+				}
+				if want.Len() == 0 {
+					want = got
+				}
+				if err != nil || !bytes.Equal(got.Bytes(), want.Bytes()) {
+					t.Errorf("%s differs with %d jobs at GOMAXPROCS %d; error %v", name, jobs, procs, err)
+				}
 			}
 		}
 	}

@@ -186,7 +186,7 @@ type dispute struct {
 	start      uint64          // of the function's part, and so of the candidates
 	candidates []object.Symbol // the fittest first
 	own        []bool          // which of them spell the function's name
-	shared     bool            // another function is known to start there
+	shared     bool            // another function may start there
 }
 
 // nameRecord names the code of a function that starts at start. Usually the
@@ -210,7 +210,8 @@ func (w *worker) nameRecord(record *gsym.Record, start uint64, who *identity) er
 			best = max(best, resemblance(s.Name, w.text))
 		}
 	}
-	d := dispute{record: record, start: start, shared: len(w.lines.covering(start)) > 1 || w.overlays.Contains(start)}
+	shared := len(w.lines.covering(start)) > 1 || w.overlays.Contains(start) || w.mayHideTwins(start)
+	d := dispute{record: record, start: start, shared: shared}
 	for _, s := range symbols {
 		if (s.Kind != object.Indirect || len(w.text) == 0) && (best == 0 || resemblance(s.Name, w.text) == best) {
 			d.candidates, d.own = append(d.candidates, s), append(d.own, who.mayBe(s.Name))
@@ -246,7 +247,7 @@ func (t *transformer) settle(units []unitResult, seen []sighting, loose *looseIn
 	}
 }
 
-// onlyOwn is for code that is known to be shared. The other functions may have no
+// onlyOwn is for code that is shared. The other functions may have no
 // entries, so their symbols look like aliases, and may differ only in scope or type.
 func (d *dispute) onlyOwn() *object.Symbol {
 	i := slices.Index(d.own, true)

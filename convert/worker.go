@@ -159,7 +159,7 @@ func (w *worker) claimLiveParts() {
 	w.claims = w.claims[:0]
 	for i := range w.functions {
 		fn := &w.functions[i]
-		fn.parts = slices.DeleteFunc(fn.parts, func(part span.Range) bool { return !w.isLive(part, &fn.who) })
+		fn.parts = slices.DeleteFunc(fn.parts, func(part span.Range) bool { return !w.isLive(part, &fn.who) || w.isFoldedAway(fn, part) })
 		w.sight(fn.who, fn.parts)
 		for _, part := range fn.parts {
 			w.claims = append(w.claims, span.Claim{Range: part, Owner: i})

@@ -102,3 +102,21 @@ func FuzzPackage(f *testing.F) {
 		}
 	})
 }
+
+// FuzzCallFrames damages .eh_frame and .debug_frame.
+func FuzzCallFrames(f *testing.F) {
+	d := testbin.WithSources(f)
+	d.Run(`g++ -O1 -c app.cc; gcc -g -O1 -fno-asynchronous-unwind-tables -c lib.c; g++ app.o lib.o -o app
+		llvm-objcopy --dump-section .eh_frame=eh --dump-section .debug_frame=debug app`)
+	f.Add(d.Read("eh"), true, true)
+	f.Add(d.Read("debug"), false, true)
+	f.Fuzz(func(t *testing.T, data []byte, eh, wide bool) {
+		frames := dwarf.CallFrames{Data: data, Order: binary.LittleEndian, AddressSize: 4, EH: eh}
+		if wide {
+			frames.AddressSize = 8
+		}
+		if starts := frames.AppendStarts(nil); len(starts) > len(data)/8 {
+			t.Errorf("%d bytes hold %d FDEs", len(data), len(starts))
+		}
+	})
+}

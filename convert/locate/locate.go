@@ -1,7 +1,7 @@
 // Package locate finds the files that hold a binary's debug data.
 //
-// It tries a fixed list of paths and never scans a folder, and the result does
-// not depend on the working directory. A file is used only if its ID or its
+// It tries a fixed list of paths, lists no folder but a dSYM bundle's, and the result
+// does not depend on the working directory. A file is used only if its ID or its
 // checksum shows that it belongs to this very build.
 package locate
 

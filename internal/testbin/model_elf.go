@@ -51,8 +51,8 @@ func (m *Model) WithBallast(debug []NamedSection, size int) []byte {
 		}
 		strings.text(name)
 	}
-	for _, fn := range slices.Concat(m.Units...) {
-		if fn.Discarded || fn.Symbolless {
+	for _, fn := range m.live() {
+		if fn.Symbolless {
 			continue
 		}
 		add(symbolName(fn.Callee), elf.STB_GLOBAL, fn.Ranges[0])
@@ -72,6 +72,7 @@ func (m *Model) WithBallast(debug []NamedSection, size int) []byte {
 	}
 	sections[strtab].Data = strings.data
 
+	isGo := slices.ContainsFunc(debug, func(s NamedSection) bool { return s.Name == ".gopclntab" })
 	headerSize := uint64(40 + 3*m.AddressSize)
 	body, table := &section{}, &section{Encoding: m.Encoding}
 	for i, s := range sections {
@@ -85,6 +86,11 @@ func (m *Model) WithBallast(debug []NamedSection, size int) []byte {
 			kind, link = elf.SHT_SYMTAB, strtab
 		case ".strtab":
 			kind = elf.SHT_STRTAB
+		case ".gopclntab", ".go.func", ".go.module":
+			flags, address = elf.SHF_ALLOC|elf.SHF_WRITE, goSections[s.Name]
+		}
+		if s.Name == ".text" && isGo { // Go's tables are sought only in a file that can run
+			kind, s.Data = elf.SHT_PROGBITS, make([]byte, size)
 		}
 		table.uint(4, nameAt[i]).uint(4, uint64(kind)).address(uint64(flags)).address(address)
 		table.address(headerSize+body.len()).address(size).uint(4, link).uint(4, 0).address(1).address(0)

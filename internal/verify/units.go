@@ -14,6 +14,7 @@ import (
 // A unit is the functions and lines of one compiled file.
 type unit struct {
 	language  int64
+	modeBit   uint64 // no part of an address
 	functions []*call
 	sequences []*sequence
 	paths     []string // by file number
@@ -25,6 +26,7 @@ type call struct {
 	ranges   []span.Range
 	file     int64
 	line     int
+	declared bool // the entry is more than -gline-tables-only writes
 	children []*call
 }
 
@@ -61,7 +63,7 @@ func (u *unit) path(file int64) string {
 }
 
 // eachUnit reads the units in order. Given a namer, it tells it the scope of each entry.
-func eachUnit(data *dwarf.Data, n *namer, visit func(*unit) error) error {
+func eachUnit(data *dwarf.Data, modeBit uint64, n *namer, visit func(*unit) error) error {
 	for r := data.Reader(); ; {
 		root, err := r.Next()
 		if root == nil {
@@ -71,7 +73,7 @@ func eachUnit(data *dwarf.Data, n *namer, visit func(*unit) error) error {
 		if root.Tag == dwarf.TagSkeletonUnit || root.Val(gnuDwoName) != nil {
 			return errSplit
 		}
-		u := &unit{}
+		u := &unit{modeBit: modeBit}
 		u.language, _ = root.Val(dwarf.AttrLanguage).(int64)
 		if n != nil {
 			n.units = append(n.units, unitLanguage{root.Offset, u.language})
@@ -129,9 +131,10 @@ func (u *unit) readCall(data *dwarf.Data, e *dwarf.Entry, caller *call) (*call, 
 	pairs, err := data.Ranges(e)
 	c := &call{offset: e.Offset, file: -1}
 	for _, pair := range pairs {
-		c.ranges = append(c.ranges, span.Range{Start: pair[0], End: pair[1]})
+		c.ranges = append(c.ranges, span.Range{Start: pair[0] &^ u.modeBit, End: pair[1] &^ u.modeBit})
 	}
 	if e.Tag == dwarf.TagSubprogram {
+		c.declared = e.Val(dwarf.AttrDeclLine) != nil || e.Val(dwarf.AttrSpecification) != nil
 		u.functions = append(u.functions, c)
 		return c, err
 	}
@@ -174,6 +177,7 @@ func (u *unit) readLines(data *dwarf.Data, root *dwarf.Entry) error {
 		} else if err != nil {
 			return err
 		}
+		e.Address &^= u.modeBit
 		if last := len(s.rows) - 1; e.EndSequence && last >= 0 {
 			s.Range = span.Range{Start: s.rows[0].address, End: e.Address}
 			u.sequences, s = append(u.sequences, s), &sequence{}

@@ -10,6 +10,7 @@ import (
 	"debug/dwarf"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -38,12 +39,13 @@ type frame struct {
 
 type verifier struct {
 	Report
-	gsym        *gsym.Reader
-	code        span.Set
-	symbols     map[uint64][]string
-	names       namer
-	relocatable bool
-	buf         []gsym.Frame
+	gsym           *gsym.Reader
+	code, overlays span.Set
+	modeBit        uint64
+	symbols        map[uint64][]string
+	names          namer
+	relocatable    bool
+	buf            []gsym.Frame
 }
 
 // Run compares a GSYM with the DWARF of a binary's inputs.
@@ -81,18 +83,21 @@ func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 	if !holder.HasDWARF() {
 		return Report{}, errors.New("it has no DWARF to compare with")
 	}
-	v := &verifier{gsym: r, relocatable: binary.Relocatable, code: binary.CodeRanges(), symbols: map[uint64][]string{}}
+	v := &verifier{gsym: r, relocatable: binary.Relocatable, overlays: binary.Overlays(), modeBit: binary.ModeBit(), symbols: map[uint64][]string{}}
+	code := binary.CodeRanges()
 	for _, f := range files {
-		symbols, err := f.Symbols()
+		symbols, err := f.SymbolsFor(binary)
 		if err != nil {
 			return Report{}, err
 		}
+		code = append(code, binary.UnflaggedCode(symbols)...)
 		for _, s := range symbols {
 			if s.Kind != object.Data {
 				v.symbols[s.Address] = append(v.symbols[s.Address], string(s.Name))
 			}
 		}
 	}
+	v.code = span.NewSet(code)
 	data, err := load(holder)
 	if err == nil {
 		err = v.checkAll(data)
@@ -130,31 +135,63 @@ func (v *verifier) differ(address uint64, format string, args ...any) {
 func (v *verifier) checkAll(data *dwarf.Data) error {
 	v.names = namer{data: data, parents: map[dwarf.Offset]dwarf.Offset{}, known: map[dwarf.Offset]string{}}
 	var claims []span.Claim
-	err := eachUnit(data, &v.names, func(u *unit) error {
-		for _, fn := range u.functions {
-			for _, part := range fn.ranges {
-				if v.isLive(u, fn, part) {
-					claims = append(claims, span.Claim{Range: part, Owner: int(fn.offset)})
-				}
-			}
+	err := eachUnit(data, v.modeBit, &v.names, func(u *unit) error {
+		for _, part := range v.liveParts(u) {
+			claims = append(claims, span.Claim{Range: part, Owner: len(claims)})
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	won := map[dwarf.Offset][]span.Range{}
-	for _, claim := range span.Flatten(nil, claims) {
-		won[dwarf.Offset(claim.Owner)] = append(won[dwarf.Offset(claim.Owner)], claim.Range)
+	won := map[span.Range][]span.Range{}
+	for _, claim := range span.Flatten(nil, slices.Clone(claims)) {
+		part := claims[claim.Owner].Range
+		won[part] = slices.AppendSeq(won[part], v.overlays.Gaps(claim.Range))
 	}
-	return eachUnit(data, nil, func(u *unit) error {
-		for _, fn := range u.functions {
-			for _, part := range won[fn.offset] {
-				v.checkPart(u, fn, part)
+	// Where code was folded, any one of the functions with its range may be the answer.
+	best := map[span.Range]Report{}
+	err = eachUnit(data, v.modeBit, nil, func(u *unit) error {
+		for fn, part := range v.liveParts(u) {
+			previous, tried := best[part]
+			if tried && previous.Differences == 0 && previous.Addresses > 0 {
+				continue
+			}
+			v.Report = Report{}
+			for _, piece := range won[part] {
+				v.checkPart(u, fn, piece)
+			}
+			if !tried || v.Addresses > 0 && (previous.Addresses == 0 || v.Differences < previous.Differences) {
+				best[part] = v.Report
 			}
 		}
 		return v.names.err
 	})
+	v.Report = Report{}
+	for _, claim := range claims {
+		v.add(best[claim.Range])
+		delete(best, claim.Range)
+	}
+	return err
+}
+
+func (r *Report) add(more Report) {
+	r.Functions += more.Functions
+	r.Addresses += more.Addresses
+	r.Differences += more.Differences
+	r.Examples = append(r.Examples, more.Examples[:min(len(more.Examples), mostExamples-len(r.Examples))]...)
+}
+
+func (v *verifier) liveParts(u *unit) iter.Seq2[*call, span.Range] {
+	return func(yield func(*call, span.Range) bool) {
+		for _, fn := range u.functions {
+			for _, part := range fn.ranges {
+				if v.isLive(u, fn, part) && !yield(fn, part) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func (v *verifier) isLive(u *unit, fn *call, part span.Range) bool {
@@ -171,7 +208,9 @@ func (v *verifier) isLive(u *unit, fn *call, part span.Range) bool {
 			return s == name || strings.HasPrefix(s, name+".") || strings.HasPrefix(s, "_Z") && strings.Contains(s, fmt.Sprint(len(last), last))
 		})
 	}
-	return v.code.Covers(part) && (covered || !underDead)
+	// An assembler's entry for a weak symbol moves to the code that overrides it.
+	const assembly = 0x8001
+	return v.code.Covers(part) && (covered || !underDead && u.language != assembly)
 }
 
 // checkPart compares the addresses that a function has won. Where identical
@@ -228,6 +267,9 @@ func (v *verifier) checkRows(u *unit, fn *call, part span.Range, s *sequence) {
 		if err != nil {
 			v.differ(row.address, "%v", err)
 			continue
+		}
+		if len(v.symbols[part.Start]) > 1 && !fn.declared && got[0].line == 0 { // it may be folded, with no sign of whose lines these are
+			want[0].file, want[0].line = got[0].file, 0
 		}
 		for _, r := range fn.ranges {
 			if outer := got[len(got)-1].name; r.Contains(row.address) && slices.Contains(v.symbols[r.Start], outer) {
