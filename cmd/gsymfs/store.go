@@ -21,33 +21,35 @@ import (
 // cacheDir returns the cache's folder, without links.
 func cacheDir(c *cli.Context) (string, error) {
 	dir := c.String("cache")
-	home, err := userCacheDir()
-	if err != nil && dir == "" {
-		return "", fmt.Errorf("%w; give --cache", err)
-	} else if err != nil {
-		return access.Real(dir)
-	}
 	if dir == "" {
-		dir = filepath.Join(home, "gsymfs")
+		base, err := os.UserCacheDir()
+		if err != nil {
+			return "", fmt.Errorf("%w; give --cache", err)
+		}
+		dir = filepath.Join(base, "gsymfs")
 	}
-	dir, err = access.Real(dir)
+	dir, err := access.Real(dir)
 	if err != nil {
 		return "", err
 	}
-	// Under sudo -E, whatever root made there would lock its owner out.
-	if os.Geteuid() == 0 && access.Within(dir, home) && !isRoots(home) {
-		return "", fmt.Errorf("%s belongs to another user; give --cache", home)
+	if wouldLockOut(dir) {
+		return "", fmt.Errorf("%s is in a folder that belongs to another user; choose one outside it with --cache", dir)
 	}
 	return dir, nil
 }
 
-// userCacheDir is [os.UserCacheDir] without links.
-func userCacheDir() (string, error) {
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
+// wouldLockOut reports whether we are root with another user's HOME, as under
+// sudo -E, and dir is in their ~/.cache. They could not use what we made there.
+func wouldLockOut(dir string) bool {
+	if os.Geteuid() != 0 {
+		return false
 	}
-	return access.Real(dir)
+	base, err := os.UserCacheDir()
+	if err != nil {
+		return false
+	}
+	base, err = access.Real(base)
+	return err == nil && access.Within(dir, base) && !isRoots(base)
 }
 
 // isRoots reports whether root owns a folder, or the one that it would be made in.

@@ -20,14 +20,22 @@ type breaker struct {
 	timeout time.Duration // a transfer with a longer one may still succeed, and so passes
 }
 
-// check returns why a transfer with a timeout need not be tried, or nil.
-func (b *breaker) check(timeout time.Duration) error {
+// check returns the outage that stands in the way of a transfer with a timeout,
+// if any. The breaker is half open once the cooldown is over.
+func (b *breaker) check(timeout time.Duration) (halfOpen bool, cause error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if timeout <= b.timeout && time.Now().Before(b.until) {
-		return b.cause
+	if timeout > b.timeout {
+		return false, nil
 	}
-	return nil
+	return !time.Now().Before(b.until), b.cause
+}
+
+// extend starts the cooldown again.
+func (b *breaker) extend() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.until = time.Now().Add(Cooldown)
 }
 
 // open reports whether the outage is a new one.

@@ -56,7 +56,7 @@ func NewServer(name string, at *url.URL, log *slog.Logger) *Server {
 // Do runs transfer, again if that may help, and logs its failure. Transfer must
 // send its requests through [Server.RoundTrip], with the context that it is given.
 func (s *Server) Do(ctx context.Context, policy Policy, object string, transfer func(context.Context) error) error {
-	if err := s.breaker.check(policy.Timeout); err != nil {
+	if err := s.admit(ctx, policy.Timeout); err != nil {
 		return err
 	}
 	last, err := retry(ctx, policy, transfer)
@@ -77,6 +77,20 @@ func (s *Server) Do(ctx context.Context, policy Policy, object string, transfer 
 		return s.down(err, policy.Timeout)
 	}
 	return s.down(err, NoTimeout)
+}
+
+// admit returns the outage, if a transfer need not be tried.
+func (s *Server) admit(ctx context.Context, timeout time.Duration) error {
+	halfOpen, cause := s.breaker.check(timeout)
+	if !halfOpen {
+		return cause
+	}
+	// A probe finds a server still silent far sooner than a transfer would.
+	if errors.Is(cause, errTooSlow) && !s.answers(ctx, timeout) {
+		s.breaker.extend()
+		return cause
+	}
+	return nil
 }
 
 func retry(ctx context.Context, policy Policy, transfer func(context.Context) error) (last *attempt, err error) {

@@ -154,7 +154,7 @@ func TestOneObjectCostsOnlyItself(t *testing.T) {
 func TestOutageCostsOneWarningAndOneWait(t *testing.T) {
 	for name, c := range map[string]struct {
 		behaviour
-		longest time.Duration // on synctest's clock
+		longest time.Duration // the first wait, on synctest's clock
 	}{
 		"refusing":    {fails(syscall.ECONNREFUSED), time.Second},
 		"unreachable": {after(connectTimeout, fails(os.ErrDeadlineExceeded)), connectTimeout},
@@ -163,19 +163,19 @@ func TestOutageCostsOneWarningAndOneWait(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(c.behaviour, c.behaviour)
-				for range 2 {
+				for _, longest := range []time.Duration{c.longest, connectTimeout} {
 					start := time.Now()
 					for range 20 {
 						if err := r.get(t.Context(), policy, "odd"); !errors.Is(err, ErrDown) {
 							t.Fatalf("got %v", err)
 						}
 					}
-					if waited := time.Since(start); waited > c.longest {
+					if waited := time.Since(start); waited > longest {
 						t.Errorf("it cost %v", waited)
 					}
 					time.Sleep(Cooldown)
 				}
-				r.odd = healthy
+				r.odd, r.rest = healthy, healthy
 				if err := r.get(t.Context(), policy, "odd"); err != nil || r.warnings() != 1 {
 					t.Errorf("afterwards it gave %v, and the log is:\n%s", err, &r.logged)
 				}
