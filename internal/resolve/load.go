@@ -46,7 +46,8 @@ func (r *Resolver) load(target Target) (*Binary, watchList, time.Time) {
 		} else if attempt < attempts {
 			err = errChanged
 		}
-		if errors.Is(err, errChanged) || errors.Is(err, mmap.ErrFault) {
+		// Starting the cache's writer takes descriptors for a moment, which must not cost an answer.
+		if errors.Is(err, errChanged) || errors.Is(err, mmap.ErrFault) || errors.Is(err, syscall.EMFILE) {
 			l.b.Release()
 			if attempt < attempts {
 				time.Sleep(time.Duration(attempt) * 20 * time.Millisecond)
