@@ -72,7 +72,7 @@ func (a *answer) read(r *request) (content, error) {
 		return content{}, err
 	}
 	// The hold lets fstat work on an open file whose binary has been replaced.
-	return content{a.data, b.Release}, nil
+	return content{data: a.data, release: b.Release}, nil
 }
 
 func (a *answer) open(r *request) (content, error) {

@@ -14,7 +14,7 @@
 // A file node never changes: new content is a new node, which the kernel finds
 // when its entry for the name expires. So an open file keeps its bytes, and the
 // kernel may cache them for good. Until its size is known, a file is a
-// placeholder that cannot be opened; see [placeholder].
+// placeholder, which is never open; see [placeholder].
 //
 // It uses go-fuse's raw API, because the address folders have unbounded names
 // and the kernel may remember millions of them; see [answerID].

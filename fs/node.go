@@ -63,6 +63,9 @@ type file interface {
 type content struct {
 	data    []byte
 	release func() // nil if there is nothing to do at close
+	// oversized means that the kernel may take the file for longer than it is.
+	// It takes the end of any short read for the file's, so one past the end must fail.
+	oversized bool
 }
 
 // A link is a symbolic link.

@@ -9,6 +9,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/internal/stall"
 )
 
 // kernelTTL is how long the kernel trusts a name. With resolve.Recheck, it
@@ -19,9 +20,11 @@ const kernelTTL = 750 * time.Millisecond
 // out is answered with ENOSYS, after which the kernel stops asking.
 type raw struct {
 	fuse.RawFileSystem
-	tree  *tree
-	table *table
-	owner fuse.Owner
+	tree   *tree
+	table  *table
+	owner  fuse.Owner
+	server *fuse.Server
+	calls  stall.Group[folderCall]
 
 	mu         sync.Mutex
 	handles    map[uint64]*handle
@@ -31,7 +34,7 @@ type raw struct {
 // A handle is an open file or folder.
 type handle struct {
 	content
-	listing listing
+	listing *listing // nil until the folder is first read
 }
 
 func newRaw(t *tree) *raw {
@@ -40,6 +43,8 @@ func newRaw(t *tree) *raw {
 		owner: fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
 	}
 }
+
+func (r *raw) Init(server *fuse.Server) { r.server = server }
 
 var errStale = fuse.Status(syscall.ESTALE)
 
@@ -68,7 +73,7 @@ func (r *raw) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out
 	if !ok {
 		return errStale
 	}
-	n, err := parent.lookup(newRequest(cancel, in), name)
+	n, err := interruptible(parent, in.NodeId, &r.calls).lookup(newRequest(cancel, in), name)
 	if err != nil {
 		return status(err)
 	}
@@ -123,11 +128,16 @@ func (r *raw) handle(id uint64) *handle {
 }
 
 func (r *raw) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
-	f, _, ok := nodeAs[file](r, in.NodeId)
+	n, _ := r.table.get(in.NodeId, r.tree)
+	req := newRequest(cancel, &in.InHeader)
+	if p, ok := n.(*placeholder); ok {
+		return status(r.openPlaceholder(req, in.NodeId, p))
+	}
+	f, ok := n.(file)
 	if !ok {
 		return errStale
 	}
-	c, err := f.open(newRequest(cancel, &in.InHeader))
+	c, err := f.open(req)
 	if err != nil {
 		return status(err)
 	}
@@ -142,6 +152,9 @@ func (r *raw) Read(_ <-chan struct{}, in *fuse.ReadIn, _ []byte) (fuse.ReadResul
 	h := r.handle(in.Fh)
 	if h == nil {
 		return nil, fuse.EBADF
+	}
+	if h.oversized && in.Offset > uint64(len(h.data)) && in.Flags&syscall.O_DIRECT == 0 {
+		return nil, fuse.EIO
 	}
 	rest := h.data[min(in.Offset, uint64(len(h.data))):]
 	return fuse.ReadResultData(rest[:min(int(in.Size), len(rest))]), fuse.OK
@@ -173,11 +186,12 @@ func (r *raw) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntr
 	if !ok || h == nil {
 		return errStale
 	}
-	if in.Offset == 0 || h.listing.names == nil && in.Offset > 2 {
-		var err error
-		if h.listing, err = dir.list(newRequest(cancel, &in.InHeader)); err != nil {
+	if in.Offset == 0 || h.listing == nil {
+		l, err := interruptible(dir, in.NodeId, &r.calls).list(newRequest(cancel, &in.InHeader))
+		if err != nil {
 			return status(err)
 		}
+		h.listing = &l
 	}
 	dots := [...]string{".", ".."}
 	for i := in.Offset; i < uint64(len(dots)+len(h.listing.names)); i++ {

@@ -6,8 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
-	"syscall"
+	"sync"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -16,15 +15,25 @@ import (
 // A request is the context of one call from the kernel.
 type request struct {
 	interrupted <-chan struct{}
-	pid         uint32 // 0 if the caller is outside our PID namespace
+	pid         uint32 // of the calling thread; 0 if it is outside our PID namespace
 }
 
 func newRequest(cancel <-chan struct{}, in *fuse.InHeader) *request {
 	return &request{cancel, in.Pid}
 }
 
+// procIsOurs is false if /proc is another PID namespace's, where a caller's number means someone else.
+var procIsOurs = sync.OnceValue(func() bool {
+	self, err := os.Readlink("/proc/self")
+	return err == nil && self == strconv.Itoa(os.Getpid())
+})
+
+// proc returns one of the caller's files in /proc, or "" if it cannot be inspected.
 func (r *request) proc(name string) string {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", r.pid, name)) // empty for a caller that is unknown
+	if !procIsOurs() {
+		return ""
+	}
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", r.pid, name))
 	return string(data)
 }
 
@@ -35,8 +44,8 @@ func (r *request) isLister() bool {
 }
 
 // waiting returns a context that ends when the caller has a reason to stop
-// waiting. The kernel reports every signal, but the EINTR that we would answer
-// is never restarted, and a shell must not fail a read because a child exited.
+// waiting. The kernel reports every signal, but never restarts a call that we
+// answer with EINTR, and few programs expect that of stat or open.
 func (r *request) waiting() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
@@ -45,24 +54,9 @@ func (r *request) waiting() (context.Context, context.CancelFunc) {
 		case <-ctx.Done():
 		case <-r.interrupted:
 		}
-		for ctx.Err() == nil && r.onlyRoutineSignals() {
+		for ctx.Err() == nil && !endsWait(r.proc("status")) {
 			time.Sleep(20 * time.Millisecond) // no second interrupt will come
 		}
 	}()
 	return ctx, cancel
-}
-
-func (r *request) onlyRoutineSignals() bool {
-	var routine, pending uint64
-	for _, signal := range []syscall.Signal{syscall.SIGCHLD, syscall.SIGURG, syscall.SIGWINCH, syscall.SIGPROF} {
-		routine |= 1 << (signal - 1)
-	}
-	status := r.proc("status")
-	for line := range strings.Lines(status) {
-		if key, value, _ := strings.Cut(line, ":"); key == "SigPnd" || key == "ShdPnd" {
-			mask, _ := strconv.ParseUint(strings.TrimSpace(value), 16, 64)
-			pending |= mask
-		}
-	}
-	return status != "" && pending&^routine == 0
 }

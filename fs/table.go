@@ -89,8 +89,15 @@ func (r *registry[K, V]) forget(id, lookups uint64) {
 	if s := r.byID[id]; s != nil {
 		if s.lookups -= min(lookups, s.lookups); s.lookups == 0 {
 			delete(r.byID, id)
-			delete(r.byKey, s.key)
+			r.retire(s)
 		}
+	}
+}
+
+// retire gives the slot's key a new ID from now on.
+func (r *registry[K, V]) retire(s *slot[K, V]) {
+	if r.byKey[s.key] == s {
+		delete(r.byKey, s.key)
 	}
 }
 
@@ -143,6 +150,17 @@ func (t *table) get(id uint64, tree *tree) (node, uint64) {
 		return s.value, s.inode
 	}
 	return nil, 0
+}
+
+// pin makes a node stand for n until it is forgotten, and keeps lookups from
+// returning it. Only the first pin of a node counts.
+func (t *table) pin(id uint64, n node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.nodes.byID[id]; s != nil && t.nodes.byKey[s.key] == s {
+		s.value = n
+		t.nodes.retire(s)
+	}
 }
 
 func (t *table) forget(id, lookups uint64) {

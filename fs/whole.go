@@ -1,7 +1,6 @@
 package fs
 
 import (
-	"syscall"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -50,8 +49,8 @@ func (f *binaryFolder) wholeFile(p part) node {
 }
 
 // A placeholder is a file whose size is not known yet. It shows a made-up size
-// only to programs that merely list, and it cannot be opened. That is how
-// listing converts nothing, and yet no reader gets a cut-off or padded file.
+// only to programs that merely list, and is never open; see [raw.openPlaceholder].
+// That is how listing converts nothing, and yet no reader gets a cut-off or padded file.
 type placeholder struct {
 	folder *binaryFolder
 	part   part
@@ -66,19 +65,17 @@ func (p *placeholder) measure(r *request) (attributes, error) {
 	if r.isLister() {
 		return p.attributes(), nil
 	}
-	return p.convert(r)
-}
-
-// open answers ESTALE, on which the kernel looks the name up again and gets a
-// readyFile. Opening this node would let sendfile trust the made-up size.
-func (p *placeholder) open(r *request) (content, error) {
-	if _, err := p.convert(r); err != nil {
-		return content{}, err
+	ready, err := p.convert(r)
+	if err != nil {
+		return attributes{}, err
 	}
-	return content{}, syscall.ESTALE
+	attr := ready.attributes()
+	attr.unsure = true
+	return attr, nil
 }
 
-func (p *placeholder) convert(r *request) (attributes, error) {
+// convert returns the file that the placeholder stands for.
+func (p *placeholder) convert(r *request) (*readyFile, error) {
 	open := p.folder.resolver.Open
 	if p.part == infoPart {
 		open = p.folder.resolver.Describe
@@ -88,13 +85,13 @@ func (p *placeholder) convert(r *request) (attributes, error) {
 	for {
 		b, err := p.folder.await(r, p.folder.target, open)
 		if err != nil {
-			return attributes{}, err
+			return nil, err
 		}
 		start := time.Now()
 		data, err := p.part.of(b)
 		b.Release()
 		if err != nil || time.Since(start) < resolve.Recheck/10 {
-			return attributes{mode: fuse.S_IFREG, size: int64(len(data)), time: b.Changed, unsure: true}, err
+			return &readyFile{p.folder.tree, b, p.part, int64(len(data))}, err
 		}
 	}
 }
@@ -121,5 +118,5 @@ func (f *readyFile) open(r *request) (content, error) {
 		b.Release()
 		return content{}, err
 	}
-	return content{data, b.Release}, nil
+	return content{data: data, release: b.Release}, nil
 }

@@ -82,7 +82,7 @@ func scriptMount(ts *testscript.TestScript, negated bool, args []string) {
 
 func scriptSamples(ts *testscript.TestScript, negated bool, args []string) {
 	checkUsage(ts, !negated && len(args) == 0, "samples")
-	ts.Check(ts.Exec("sh", "-c", `cp "$0"/internal/testbin/testdata/*.* "$0"/integration/testdata/*.c .`, testbin.Root()))
+	ts.Check(ts.Exec("sh", "-c", `cp "$0"/internal/testbin/testdata/*.* "$0"/integration/testdata/*.* .`, testbin.Root()))
 }
 
 func scriptShell(ts *testscript.TestScript, negated bool, args []string) {

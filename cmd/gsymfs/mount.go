@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/urfave/cli/v2"
@@ -13,6 +14,9 @@ import (
 	"github.com/gsymfs/gsymfs/internal/metrics"
 	"github.com/gsymfs/gsymfs/internal/resolve"
 )
+
+// stallTimeout is how long a folder in the source may hold up its siblings.
+const stallTimeout = 2 * time.Second
 
 func mountCommand() *cli.Command {
 	return &cli.Command{
@@ -70,7 +74,9 @@ func mount(c *cli.Context) error {
 	defer stop()
 	// Losing the terminal, or whoever reads the log, must not leave a dead mount.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP)
-	server, err := fs.Mount(newCatalog(source, r), r)
+	binaries := newCatalog(source, r)
+	binaries.Timeout = stallTimeout
+	server, err := fs.Mount(binaries, r)
 	if err != nil {
 		return err
 	}

@@ -82,6 +82,17 @@ func (p *Policy) Stat(path string) (Info, error) {
 	return info, err
 }
 
+// IsKernelFolder reports whether path leads into procfs or sysfs.
+func (p *Policy) IsKernelFolder(path string) bool {
+	fd, _, err := p.reach(path)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	kind := fileSystemOf(fd)
+	return kind == unix.PROC_SUPER_MAGIC || kind == unix.SYSFS_MAGIC
+}
+
 var errNotRegular = errors.New("not a regular file")
 
 // Open opens a regular file, and names it by its absolute path without links.
@@ -105,7 +116,16 @@ func (p *Policy) OpenFile(path string) (*os.File, error) {
 }
 
 // ReadDir returns the names in a folder, in no order.
-func (p *Policy) ReadDir(path string) ([]string, error) {
+func (p *Policy) ReadDir(path string) (names []string, err error) {
+	children, err := p.List(path)
+	for _, child := range children {
+		names = append(names, child.Name())
+	}
+	return names, err
+}
+
+// List is ReadDir with each name's type, as the folder records it.
+func (p *Policy) List(path string) ([]fs.DirEntry, error) {
 	dir, _, err := p.open(path, func(info Info) error {
 		switch {
 		case !info.IsDir():
@@ -119,7 +139,7 @@ func (p *Policy) ReadDir(path string) ([]string, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	return dir.Readdirnames(0)
+	return dir.ReadDir(0)
 }
 
 // open checks what path leads to before opening it, and then opens that very

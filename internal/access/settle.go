@@ -11,16 +11,16 @@ import (
 // settleTime covers the coarsest timestamps in use, and writes within one tick.
 const settleTime = 2 * time.Second
 
-// settle reports whether any write to f from now on must change its identity.
+// Settle reports whether any write to f from now on must change its identity.
 //
 // A store through a shared mapping moves ctime only if it faults, and a page
 // that is dirty already does not. Writeback makes the page read-only again in
-// every mapping, so settle has the kernel do now what it would within 30 seconds.
+// every mapping, so Settle has the kernel do now what it would within 30 seconds.
 // That changes nothing in the file, and takes microseconds if no page is dirty.
 //
 // A read lease would show that there is no writer, but only the file's owner
 // may take one, and while it is held a writer's open can fail.
-func settle(f *os.File, identity Identity) bool {
+func Settle(f *os.File, identity Identity) bool {
 	if time.Since(time.Unix(0, identity.Changed)) <= settleTime {
 		return false
 	}

@@ -29,7 +29,7 @@ var ErrChanged = errors.New("it keeps changing while it is read")
 // StampOf stamps an open file. Take the stamp first, and read the file after.
 func StampOf(f *os.File) (Stamp, error) {
 	identity, err := IdentityOf(f)
-	if err != nil || settle(f, identity) {
+	if err != nil || Settle(f, identity) {
 		return Stamp{Identity: identity}, err
 	}
 	sums, err := hashBlocks(f, identity.Size, newChecksum)

@@ -6,19 +6,18 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
-	"iter"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/internal/stall"
 )
 
 // A Catalog describes one source folder.
@@ -26,8 +25,12 @@ type Catalog struct {
 	Source string // absolute and without links
 	Access *access.Policy
 	Roots  []string // where debug files are sought
+	// Timeout, if set, is how long one folder or link may hold up the others.
+	// What has not answered by then is left out of scans until it does.
+	Timeout time.Duration
 
-	scanning sync.Mutex // held for a whole scan
+	calls    stall.Group[string] // by path
+	scanning sync.Mutex          // held for a whole scan
 	index    atomic.Pointer[index]
 }
 
@@ -50,29 +53,38 @@ type Entry struct {
 	Target resolve.Target // the file or folder that it stands for
 	Info   access.Info
 	given  bool         // the target is a .gsym file, which yields to a binary of its name
-	stamp  access.Stamp // zero unless the target is compressed
+	stamp  access.Stamp // only the identity, unless the target is compressed
 }
 
-// entriesFor returns what one name in a source folder shows as.
-func (c *Catalog) entriesFor(dir, name string) []Entry {
-	path := strings.TrimSuffix(dir, "/") + "/" + name // uncleaned, since ".." after a link leads elsewhere
-	f, info, err := c.Access.Open(path)
+// join does not clean a path, since ".." after a link leads elsewhere than the text suggests.
+func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
+
+// entriesFor returns what one name in a source folder shows as. Its only error is [stall.ErrTimeout].
+func (c *Catalog) entriesFor(dir, name string, open opener) ([]Entry, error) {
+	path := join(dir, name)
+	f, info, err := open(path)
 	switch {
+	case errors.Is(err, stall.ErrTimeout):
+		return nil, err
 	case info.IsDir() && info.Path == path:
-		return []Entry{{Name: name, Kind: Folder, Target: resolve.Target{Path: path}, Info: info}}
+		return []Entry{{Name: name, Kind: Folder, Target: resolve.Target{Path: path}, Info: info}}, nil
 	case info.IsDir() && access.Within(info.Path, c.Source):
-		return []Entry{{Name: name, Kind: FolderLink, Target: resolve.Target{Path: info.Path}, Info: info}}
-	case err != nil:
-		return nil
+		return []Entry{{Name: name, Kind: FolderLink, Target: resolve.Target{Path: info.Path}, Info: info}}, nil
+	case f == nil:
+		return nil, nil
 	}
 	defer f.Close()
+	return fileEntries(f, info, path, name), nil
+}
+
+func fileEntries(f *os.File, info access.Info, path, name string) []Entry {
 	if info.Size == 0 { // as are files in /proc, where a read can block
 		return nil
 	}
-	var stamp access.Stamp
+	stamp := access.Stamp{Identity: info.Identity}
 	arches, given := []string{""}, resolve.IsGSYM(f)
 	if !given {
-		arches, stamp = sniff(f)
+		arches, stamp = sniff(f, info.Identity)
 	} else if base := strings.TrimSuffix(name, ".gsym"); strings.Trim(base, ".") != "" {
 		name = base
 	}
@@ -87,31 +99,6 @@ func (c *Catalog) entriesFor(dir, name string) []Entry {
 		entries = append(entries, e, file)
 	}
 	return entries
-}
-
-// sniffed spares looking into a compressed file again at each lookup, which
-// takes tens of milliseconds.
-var sniffed, _ = lru.New[access.Stamp, []string](1 << 13) // fails only for a size below 1
-
-// sniff returns the architectures in a file, and its stamp if it is compressed.
-// Any other file's headers are read again for less than a stamp can cost.
-func sniff(f *os.File) (arches []string, stamp access.Stamp) {
-	if !object.IsPacked(f) {
-		arches, _ = object.Sniff(f) // what cannot be read does not show
-		return arches, stamp
-	}
-	stamp, err := access.StampOf(f)
-	if err != nil {
-		return nil, stamp
-	}
-	if arches, known := sniffed.Get(stamp); known {
-		return arches, stamp
-	}
-	arches, err = object.Sniff(f)
-	if err == nil {
-		sniffed.Add(stamp, arches)
-	}
-	return arches, stamp
 }
 
 // winners sorts entries by name, and keeps one of each.
@@ -130,12 +117,29 @@ func winners(entries []Entry) []Entry {
 
 // List returns what a source folder shows, by name.
 func (c *Catalog) List(dir string) ([]Entry, error) {
-	names, err := c.Access.ReadDir(dir)
+	children, err := c.Access.List(dir)
+	return c.entriesOf(dir, children, c.Access.Open), err
+}
+
+// entriesOf returns what a folder's children show as. Its folders and links may
+// lead to another file system, so the timeout always holds for those.
+func (c *Catalog) entriesOf(dir string, children []fs.DirEntry, openRegular opener) []Entry {
 	var entries []Entry
-	for _, name := range names {
-		entries = append(entries, c.entriesFor(dir, name)...)
+	for _, child := range children {
+		open := c.openInTime
+		if child.Type().IsRegular() {
+			open = openRegular
+		}
+		found, err := c.entriesFor(dir, child.Name(), open)
+		if err != nil && child.Type().IsRegular() {
+			break // the folder itself has stalled
+		}
+		if err != nil {
+			found = c.stalledEntries(dir, child)
+		}
+		entries = append(entries, found...)
 	}
-	return winners(entries), err
+	return winners(entries)
 }
 
 // Find returns the entry that List would give a name.
@@ -148,7 +152,7 @@ func (c *Catalog) Find(dir, name string) (Entry, error) {
 	var entries []Entry
 	for _, source := range slices.Compact(sources) {
 		if source != "" && source != "." && source != ".." {
-			entries = append(entries, c.entriesFor(dir, source)...)
+			entries = append(entries, c.awaitEntries(dir, source)...)
 		}
 	}
 	for _, e := range winners(entries) {
@@ -157,26 +161,6 @@ func (c *Catalog) Find(dir, name string) (Entry, error) {
 		}
 	}
 	return Entry{}, fs.ErrNotExist
-}
-
-// Walk yields every binary and .gsym file in the source, as its BinaryFolder.
-// A folder that cannot be read is yielded as an error.
-func (c *Catalog) Walk() iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		for pending := []string{c.Source}; len(pending) > 0; pending = pending[1:] {
-			entries, err := c.List(pending[0])
-			if err != nil && !yield(Entry{}, err) {
-				return
-			}
-			for _, e := range entries {
-				if e.Kind == Folder {
-					pending = append(pending, e.Target.Path)
-				} else if e.Kind == BinaryFolder && !yield(e, nil) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // IsGSYM reports whether the entry stands for a .gsym file rather than a binary.

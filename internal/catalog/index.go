@@ -18,8 +18,13 @@ import (
 type index struct {
 	byID   map[object.ID][]Entry
 	byName map[string][]Entry
-	ids    map[access.Stamp]object.ID // of compressed files, to spare the next scan
-	stale  time.Time                  // when another scan is allowed
+	ids    map[file]object.ID // those that last, to spare the next scan
+	stale  time.Time          // when another scan is allowed
+}
+
+type file struct {
+	access.Stamp
+	arch string
 }
 
 // current returns an index that is no older than the rate of scans allows.
@@ -34,17 +39,18 @@ func (c *Catalog) scanIfStale() *index {
 	if old != nil && start.Before(old.stale) {
 		return old
 	}
-	x := &index{byID: map[object.ID][]Entry{}, byName: map[string][]Entry{}, ids: map[access.Stamp]object.ID{}}
+	x := &index{byID: map[object.ID][]Entry{}, byName: map[string][]Entry{}, ids: map[file]object.ID{}}
 	for e, err := range c.Walk() {
 		if err != nil {
 			continue // as if it were empty
 		}
-		id, known := cmp.Or(old, x).ids[e.stamp]
-		if !known {
-			id = c.readID(e)
+		key := file{e.stamp, e.Target.Arch}
+		id, lasting := cmp.Or(old, x).ids[key]
+		if !lasting {
+			id, lasting = c.readID(e)
 		}
-		if e.stamp != (access.Stamp{}) {
-			x.ids[e.stamp] = id
+		if lasting {
+			x.ids[key] = id
 		}
 		if id != "" {
 			x.byID[id] = append(x.byID[id], e)
@@ -59,24 +65,6 @@ func (c *Catalog) scanIfStale() *index {
 	x.stale = start.Add(max(resolve.Recheck, 5*time.Since(start)))
 	c.index.Store(x)
 	return x
-}
-
-func (c *Catalog) readID(e Entry) object.ID {
-	f, err := c.Access.OpenFile(e.Target.Path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	if e.given {
-		id, _ := resolve.GSYMID(f) // a damaged file has no ID
-		return id
-	}
-	binary, err := object.Open(f, e.Target.Arch)
-	if err != nil {
-		return ""
-	}
-	defer binary.Close()
-	return binary.ID
 }
 
 // search asks the last scan, and a newer one if that finds nothing. After a hit
@@ -165,7 +153,7 @@ func (c *Catalog) inspect(entries []Entry) (copies []Copy) {
 }
 
 func (c *Catalog) inspectOne(e Entry) (Copy, error) {
-	f, info, err := c.Access.Open(e.Target.Path)
+	f, info, err := c.openInTime(e.Target.Path)
 	if err != nil {
 		return Copy{}, err
 	}
@@ -174,7 +162,7 @@ func (c *Catalog) inspectOne(e Entry) (Copy, error) {
 		id, err := resolve.GSYMID(f)
 		return Copy{Entry: e, ID: id, detail: locate.PartialDWARF}, err
 	}
-	found, err := locate.Find(f, locate.Options{Arch: e.Target.Arch, Roots: c.Roots, Open: c.Access.OpenFile})
+	found, err := locate.Find(f, locate.Options{Arch: e.Target.Arch, Roots: c.Roots, Open: c.openFileInTime})
 	if err != nil {
 		return Copy{}, err
 	}
@@ -193,6 +181,6 @@ func (c *Catalog) HasBinary(id object.ID) bool {
 
 // ByPath returns the binaries in one file, which need not be in the source.
 func (c *Catalog) ByPath(path string) []Copy {
-	entries := c.entriesFor(filepath.Split(path))
+	entries := c.awaitEntries(filepath.Split(path))
 	return c.inspect(slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind != BinaryFolder }))
 }

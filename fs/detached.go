@@ -1,0 +1,38 @@
+package fs
+
+import "github.com/gsymfs/gsymfs/internal/stall"
+
+// A detachedFolder is a folder that reads the source, and so may block for good.
+// The kernel lets no reader die before we answer, so the reading is done aside.
+type detachedFolder struct {
+	folder
+	id    uint64
+	calls *stall.Group[folderCall]
+}
+
+// A folderCall is a lookup, or with no name a listing.
+type folderCall struct {
+	id   uint64
+	name string
+}
+
+// interruptible returns a folder whose calls end when their caller stops waiting.
+func interruptible(f folder, id uint64, calls *stall.Group[folderCall]) folder {
+	switch f.(type) {
+	case addressFolder, nameFolder: // they wait only for the resolver, and a warm lookup starts no goroutine
+		return f
+	}
+	return detachedFolder{f, id, calls}
+}
+
+func (f detachedFolder) lookup(r *request, name string) (node, error) {
+	ctx, cancel := r.waiting()
+	defer cancel()
+	return stall.Do(ctx, f.calls, folderCall{f.id, name}, 0, func() (node, error) { return f.folder.lookup(r, name) })
+}
+
+func (f detachedFolder) list(r *request) (listing, error) {
+	ctx, cancel := r.waiting()
+	defer cancel()
+	return stall.Do(ctx, f.calls, folderCall{id: f.id}, 0, func() (listing, error) { return f.folder.list(r) })
+}
