@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
@@ -44,7 +46,8 @@ func (v version) pointerName(d *object.Description) string {
 // tries, in turn: this version's conversion of the build, debuginfod, an earlier
 // version's conversion, and what is here.
 func (l *loader) borrow(found *locate.Found) error {
-	if l.useBuildID(currentVersion) {
+	known := l.recall()
+	if l.useBuildID(currentVersion, known) {
 		l.b.Unfetched = nil
 		if l.Republish {
 			l.publish(true)
@@ -63,7 +66,7 @@ func (l *loader) borrow(found *locate.Found) error {
 		l.describe(found)
 	}
 	if len(found.Wanted) > 0 {
-		return l.makeDo(found)
+		return l.makeDo(found, known)
 	}
 	l.b.Unfetched = nil
 	if err := l.useInputs(found); err != nil {
@@ -76,14 +79,14 @@ func (l *loader) borrow(found *locate.Found) error {
 }
 
 // makeDo answers without the debug data that is wanted, until a server may have it.
-func (l *loader) makeDo(found *locate.Found) error {
+func (l *loader) makeDo(found *locate.Found, known pointers) error {
 	l.watch.expires = time.Now().Add(outage.Cooldown)
 	// Earlier versions had faults, so any DWARF at hand comes before them.
 	if found.Detail >= locate.PartialDWARF {
 		return l.useInputs(found)
 	}
 	for v := currentVersion - 1; v >= oldestVersion && l.starved == nil; v-- {
-		if l.useBuildID(v) {
+		if l.useBuildID(v, known) {
 			return nil
 		}
 	}
@@ -113,17 +116,36 @@ func (l *loader) remember(v version, p pointer) {
 	l.putNote(cache.Note{Name: v.pointerName(&l.b.Description), Value: append(p.key[:], p.source...), Life: noteLife})
 }
 
+type pointers map[version]pointer
+
+// recall returns what the local cache remembers of the build, in one opening of its store.
+func (l *loader) recall() pointers {
+	if l.b.Description.ID == "" {
+		return nil
+	}
+	versions := map[string]version{}
+	for v := oldestVersion; v <= currentVersion; v++ {
+		versions[v.pointerName(&l.b.Description)] = v
+	}
+	known := pointers{}
+	for name, note := range l.notes(slices.Collect(maps.Keys(versions))...) {
+		if p, ok := parsePointer(note); ok {
+			known[versions[name]] = p
+		}
+	}
+	return known
+}
+
 // useBuildID gives the Binary a version's conversion of its build, if a cache has one.
-func (l *loader) useBuildID(v version) bool {
+func (l *loader) useBuildID(v version, known pointers) bool {
 	if l.b.Description.ID == "" {
 		return false
 	}
-	name := v.pointerName(&l.b.Description)
-	remembered, ok := parsePointer(l.notes(name)[name])
+	remembered, ok := known[v]
 	if ok && l.usePointer(v, remembered) {
 		return true
 	}
-	published, ok := l.remotePointer(name)
+	published, ok := l.remotePointer(v.pointerName(&l.b.Description))
 	if !ok || published.key == remembered.key || !l.usePointer(v, published) {
 		return false
 	}
