@@ -77,7 +77,7 @@ func (w *walker) followMagic(process, name, text string) error {
 	if name == "root" {
 		return w.step("/")
 	}
-	path := w.root + insideRoot(process, text)
+	path := ProcessPath(process, text)
 	if filepath.IsAbs(text) && w.moveIfSame(path) {
 		return nil
 	}
@@ -91,14 +91,15 @@ func (w *walker) followMagic(process, name, text string) error {
 	return nil
 }
 
-// insideRoot returns the path that a process has for the text of one of its
-// links. After a chroot, that text starts with the path of the new root.
-func insideRoot(process, text string) string {
+// ProcessPath returns our path for one that the kernel shows in a process's
+// folder in /proc, as the text of a link or in maps.
+func ProcessPath(process, shown string) string {
+	// After a chroot, what is shown starts with the path of the new root.
 	root, err := os.Readlink(process + "/root")
-	if err != nil || !Within(text, root) {
-		return text
+	if err == nil && Within(shown, root) {
+		shown = filepath.Join("/", shown[len(root):])
 	}
-	return filepath.Join("/", text[len(root):])
+	return rootOf(process) + shown
 }
 
 // moveIfSame moves to a path if that leads to the present file.

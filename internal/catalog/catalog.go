@@ -144,15 +144,22 @@ func (c *Catalog) entriesOf(dir string, children []fs.DirEntry, openRegular open
 
 // Find returns the entry that List would give a name.
 func (c *Catalog) Find(dir, name string) (Entry, error) {
-	folder := strings.TrimSuffix(name, ".gsym")
-	sources := []string{name, folder, name + ".gsym"}
-	if at := strings.LastIndexByte(folder, '@'); at > 0 {
-		sources = append(sources, folder[:at])
+	if !isName(name) {
+		return Entry{}, fs.ErrNotExist
 	}
-	var entries []Entry
-	for _, source := range slices.Compact(sources) {
-		if source != "" && source != "." && source != ".." {
-			entries = append(entries, c.awaitEntries(dir, source)...)
+	folder := strings.TrimSuffix(name, ".gsym")
+	others := []string{folder, name + ".gsym"}
+	if at := strings.LastIndexByte(folder, '@'); at > 0 {
+		others = append(others, folder[:at])
+	}
+	entries := c.awaitEntries(dir, name)
+	if len(entries) > 0 && entries[0].Kind <= FolderLink {
+		return entries[0], nil // no file can win over it
+	}
+	for _, other := range others {
+		if other != name && isName(other) {
+			found, _ := c.entriesFor(dir, other, c.Access.Open) // no timeout, so no error
+			entries = append(entries, found...)
 		}
 	}
 	for _, e := range winners(entries) {
@@ -162,6 +169,8 @@ func (c *Catalog) Find(dir, name string) (Entry, error) {
 	}
 	return Entry{}, fs.ErrNotExist
 }
+
+func isName(name string) bool { return name != "" && name != "." && name != ".." }
 
 // IsGSYM reports whether the entry stands for a .gsym file rather than a binary.
 func (e *Entry) IsGSYM() bool { return e.given }
