@@ -35,6 +35,7 @@ type contents struct {
 	inlined   func() (*inlinedIndex, error)
 	listing   func() ([]byte, error)
 	variables func() []Symbol
+	starts    func() symbolStarts
 	listed    atomic.Bool
 }
 
@@ -70,6 +71,7 @@ func newModule(data *mmap.Sealed, bytes []byte, facts facts) (*Module, error) {
 	c.symbols, c.functions = sync.OnceValues(c.indexSymbols), sync.OnceValues(c.indexFunctions)
 	c.inlined, c.listing = sync.OnceValues(c.indexInlined), sync.OnceValues(c.listSymbols)
 	c.variables = sync.OnceValue(func() []Symbol { return readSymbols(facts.variables) })
+	c.starts = sync.OnceValue(c.sortStarts)
 	m := &Module{contents: c}
 	m.holders.Store(1)
 	return m, nil

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/mmap"
@@ -118,12 +119,12 @@ func TestNamesAndOffsets(t *testing.T) {
 		"add+1/0x100": gsym.ErrNotFound,
 	} {
 		spec, _ := address.Parse(text)
-		got, err := m.Resolve(spec, false)
+		got, err := m.Resolve(spec, false, &object.Description{})
 		if wantErr, isErr := want.(error); isErr && !errors.Is(err, wantErr) || !isErr && want != int(got) {
 			t.Errorf("%s: got %#x and error %v, want %v", text, got, err, want)
 		}
 	}
-	if got, err := m.Resolve(address.Spec{Function: "add", Value: 4}, true); got != 0x1003 {
+	if got, err := m.Resolve(address.Spec{Function: "add", Value: 4}, true, &object.Description{}); got != 0x1003 {
 		t.Errorf("a return address just past its function gave %#x, error %v", got, err)
 	}
 	if v, _ := m.Variable(0x9007); v != (Symbol{Name: "counter", Address: 0x9000, Size: 8}) {

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/names"
@@ -22,13 +22,9 @@ type symbolIndex map[string][]gsym.Range
 func (c *contents) indexSymbols() (symbolIndex, error) {
 	index := make(symbolIndex, c.Len())
 	for _, alias := range readSymbols(c.facts.aliases) {
-		i, err := c.reader.Find(alias.Address)
-		if err != nil {
-			continue
-		}
-		r, _, _ := c.reader.Symbol(i) // Find has read it
-		if r.Start = alias.Address; alias.Size > 0 {
-			r.End = alias.Address + alias.Size
+		r := gsym.Range{Start: alias.Address, End: alias.Address + alias.Size}
+		if around, _, ok := c.FunctionAt(alias.Address); ok && alias.Size == 0 {
+			r.End = around.End
 		}
 		if known := index[alias.Name]; len(known) == 0 || known[len(known)-1].Start != r.Start {
 			index[alias.Name] = append(known, r)
@@ -52,6 +48,16 @@ func (c *contents) indexSymbols() (symbolIndex, error) {
 		records[name] = append(records[name], ranges...)
 	}
 	return records, nil
+}
+
+// FunctionAt returns the function, or the part of one, that holds an address, and its stored name.
+func (c *contents) FunctionAt(address uint64) (r gsym.Range, name string, ok bool) {
+	i, err := c.reader.Find(address)
+	if err != nil {
+		return r, "", false
+	}
+	r, id, _ := c.reader.Symbol(i) // Find has read it
+	return r, c.reader.String(id), true
 }
 
 // Symbols returns the code of every symbol with a name.
@@ -90,7 +96,7 @@ func (c *contents) candidates(function string) ([]gsym.Range, error) {
 
 // Resolve returns the link-time address that spec names. For a return address,
 // which may lie just past its function, that is the address of the byte before.
-func (c *contents) Resolve(spec address.Spec, caller bool) (uint64, error) {
+func (c *contents) Resolve(spec address.Spec, caller bool, layout *object.Description) (uint64, error) {
 	var back uint64
 	if caller {
 		back = 1
@@ -105,20 +111,31 @@ func (c *contents) Resolve(spec address.Spec, caller bool) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
+	function, err := c.Choose(found, spec, layout)
+	if err != nil {
+		return 0, err
+	}
+	if spec.Value >= function.Size()+back {
+		return 0, notFound(fmt.Sprintf("%s is only %#x bytes long", names.Text(spec.Function), function.Size()))
+	}
+	return function.Start + spec.Value - back, nil
+}
+
+// Choose returns the one function that spec means, of those found under its name.
+func (c *contents) Choose(found []gsym.Range, spec address.Spec, layout *object.Description) (gsym.Range, error) {
+	if len(found) == 0 {
+		return gsym.Range{}, notFound("no function is named " + names.Text(spec.Function))
+	}
 	if spec.Size != 0 {
-		found = c.ofSize(found, spec.Size)
+		found = c.ofKernelSize(found, spec.Size, layout)
 	}
-	switch {
-	case len(found) == 0 && spec.Size != 0:
-		return 0, notFound(fmt.Sprintf("no function named %s has size %#x", names.Text(spec.Function), spec.Size))
-	case len(found) == 0:
-		return 0, notFound("no function is named " + names.Text(spec.Function))
-	case len(found) > 1:
-		return 0, c.ambiguity(found)
-	case spec.Value >= found[0].Size()+back:
-		return 0, notFound(fmt.Sprintf("%s is only %#x bytes long", names.Text(spec.Function), found[0].Size()))
+	switch len(found) {
+	case 0:
+		return gsym.Range{}, notFound(fmt.Sprintf("no function named %s has size %#x", names.Text(spec.Function), spec.Size))
+	case 1:
+		return found[0], nil
 	}
-	return found[0].Start + spec.Value - back, nil
+	return gsym.Range{}, c.ambiguity(found)
 }
 
 // notFound is [gsym.ErrNotFound] with a reason of its own.
@@ -127,32 +144,17 @@ type notFound string
 func (e notFound) Error() string { return string(e) }
 func (notFound) Unwrap() error   { return gsym.ErrNotFound }
 
-// ofSize keeps the functions that the kernel could give a size. It measures to
-// the next symbol, padding included, or to the end of a module's page.
-func (c *contents) ofSize(found []gsym.Range, size uint64) []gsym.Range {
-	var exact, possible []gsym.Range
-	for _, r := range found {
-		next := sort.Search(c.Len(), func(i int) bool { return c.reader.Start(i) >= r.End })
-		if next < c.Len() && c.reader.Start(next)-r.Start == size || r.Size() == size {
-			exact = append(exact, r)
-		} else if size > r.Size() && (next == c.Len() || r.Start+size < c.reader.Start(next) || c.reader.Start(next) == r.End) {
-			possible = append(possible, r) // the last in its section, as far as a GSYM can tell
-		}
-	}
-	if len(exact) > 0 {
-		return exact
-	}
-	return possible
-}
-
 func (c *contents) ambiguity(found []gsym.Range) error {
 	const most = 10
+	listing, err := c.functions()
+	if err != nil {
+		return err
+	}
 	slices.SortFunc(found, func(a, b gsym.Range) int { return cmp.Compare(a.Start, b.Start) })
 	var choices []string
 	for _, r := range found[:min(len(found), most)] {
 		var a Answer
 		if c.Lookup(r.Start, &a) == nil {
-			listing, _ := c.functions() // candidates has made it
 			i, _ := c.reader.Find(r.Start)
 			choices = append(choices, fmt.Sprintf("%s (size %#x, %s)", listing.names[i], r.Size(), a.Frames[len(a.Frames)-1].AppendPlace(nil)))
 		}

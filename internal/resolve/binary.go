@@ -81,11 +81,11 @@ func (b *Binary) Address(spec address.Spec, mode Mode) (uint64, error) {
 	case b.Err != nil:
 		return 0, b.Err
 	case !mode.Offset:
-		return b.Module.Resolve(spec, mode.Caller)
+		return b.Module.Resolve(spec, mode.Caller, &b.Description)
 	case len(b.Description.Segments) == 0:
 		return 0, b.whyNoSegments()
 	}
-	offset, err := b.Module.Resolve(spec, mode.Caller)
+	offset, err := b.Module.Resolve(spec, mode.Caller, &b.Description)
 	if at, ok := b.Description.AddressOf(offset); ok && err == nil {
 		return at, nil
 	}
