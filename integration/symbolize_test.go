@@ -84,7 +84,7 @@ func TestLogForms(t *testing.T) {
 		fmt.Sprintf("/opt/app(work+%#X)[0X55550000%X]", call+5, a+5):                                                                   appFrames,
 		fmt.Sprintf("%s{{{bt:0:%#x:pc}}} {{{bt:1:%#x:ra}}}", markup, a+0x6000, a+0x6005):                                               appFrames + "\n" + appFrames,
 
-		fmt.Sprintf("./twice(+%#x) [0x1]", a):                                               "the name twice is ambiguous",
+		fmt.Sprintf("./twice(+%#x) [0x1]", a+1):                                             "none of the 2 builds named twice fits",
 		fmt.Sprintf(" work+0x1/%#x [my_fs 1234]", size):                                     "has build ID 1234",
 		fmt.Sprintf("CPU: 0 Comm: sh Not tainted 6.1 #1 %040x\n work+0x1/%#x", 0xabc, size): "has build ID 0000",
 		fmt.Sprintf("./app(work+0x1) [0x55550000%x]", work.Start+0x11):                      "another build",

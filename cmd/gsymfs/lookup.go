@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -127,32 +129,54 @@ func fromBinary(b *resolve.Binary, mode resolve.Mode) batch.Source {
 }
 
 func fromMaps(ctx context.Context, r *resolve.Resolver, maps procmaps.Maps, caller bool) batch.Source {
+	// One build answers for a mapping, however long the input lasts.
+	binaries := map[*procmaps.Mapping]func() (*resolve.Binary, error){}
+	for i := range maps {
+		m := &maps[i]
+		binaries[m] = sync.OnceValues(func() (*resolve.Binary, error) { return openMapped(ctx, r, m) })
+	}
 	return func(spec address.Spec, a *module.Answer) (uint64, error) {
+		if spec.Function != "" {
+			return 0, fmt.Errorf("%w: with --maps, give run-time addresses", address.ErrSyntax)
+		}
 		runtime := spec.Value
 		if caller {
 			runtime--
 		}
 		m, ok := maps.Find(runtime)
-		switch {
-		case spec.Function != "":
-			return 0, fmt.Errorf("%w: with --maps, give run-time addresses", address.ErrSyntax)
-		case !ok:
+		if !ok {
 			return 0, gsym.ErrNotFound
-		case m.Deleted:
-			return 0, fmt.Errorf("%s: it was deleted or replaced after it was mapped", m.Path)
 		}
-		b, err := r.Open(ctx, resolve.Target{Path: m.Path})
+		b, err := binaries[m]()
 		if err != nil {
-			return 0, err
-		}
-		defer b.Release()
-		if b.Err != nil {
-			return 0, about(m.Path, b.Err)
+			return 0, about(m.Path, err)
 		}
 		at, err := m.Address(&b.Description, runtime)
-		if err != nil {
+		if errors.Is(err, procmaps.ErrOtherBuild) {
+			return 0, about(m.Path, err)
+		} else if err != nil {
 			return 0, err
 		}
 		return spec.Value, b.Module.Lookup(at, a)
 	}
+}
+
+// openMapped returns a mapping's binary, which stays held until the command ends.
+func openMapped(ctx context.Context, r *resolve.Resolver, m *procmaps.Mapping) (*resolve.Binary, error) {
+	if m.Deleted {
+		return nil, errors.New("it was deleted or replaced after it was mapped")
+	}
+	b, err := r.Open(ctx, resolve.Target{Path: m.Path})
+	if err != nil {
+		return nil, err
+	}
+	if b.Err != nil {
+		return nil, b.Err
+	}
+	// Looking last notices a rebuild during the conversion too.
+	file, err := r.Access.Stat(m.Path)
+	if err != nil {
+		return nil, err
+	}
+	return b, m.CheckFile(file.Identity)
 }

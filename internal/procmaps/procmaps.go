@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/bits"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -15,9 +14,11 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/gsym"
+	"golang.org/x/sys/unix"
+
+	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -27,6 +28,12 @@ type Mapping struct {
 	Offset  uint64
 	Path    string
 	Deleted bool // the file at Path is another one now
+	// Around is the run of executable pages that the mapping is part of. A
+	// segment is in pieces after mprotect, or once moved to huge pages.
+	Around span.Range
+
+	device, inode uint64
+	saved         time.Time // of a copy of the maps
 }
 
 // Maps is the executable mappings of a process, by address.
@@ -49,9 +56,20 @@ func Read(path string) (Maps, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if absolute, err := filepath.Abs(path); err == nil && strings.HasPrefix(absolute, "/proc/") && filepath.Base(path) == "maps" {
-		for i := range maps {
-			maps[i].Path = filepath.Dir(absolute) + "/root" + maps[i].Path
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	live := strings.HasPrefix(absolute, "/proc/") && filepath.Base(path) == "maps"
+	for i := range maps {
+		if live {
+			maps[i].Path = access.ProcessPath(filepath.Dir(absolute), maps[i].Path)
+		} else if info.Mode().IsRegular() && info.Size() > 0 {
+			maps[i].saved = info.ModTime()
 		}
 	}
 	return maps, nil
@@ -59,7 +77,7 @@ func Read(path string) (Maps, error) {
 
 // Parse reads lines in the format of /proc/PID/maps or smaps.
 func Parse(text string) (maps Maps, err error) {
-	format := regexp.MustCompile(`(?i)^([0-9a-f]+)-([0-9a-f]+)\s+..(.).\s+([0-9a-f]+)\s+\S+:\S+\s+\d+\s*(.*)$`)
+	format := regexp.MustCompile(`(?i)^([0-9a-f]+)-([0-9a-f]+)\s+..(.).\s+([0-9a-f]+)\s+([0-9a-f]+):([0-9a-f]+)\s+(\d+)\s*(.*)$`)
 	detail := regexp.MustCompile(`^\w+:`) // of smaps
 	number, listed := 0, false
 	for line := range strings.Lines(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(text)) {
@@ -68,17 +86,12 @@ func Parse(text string) (maps Maps, err error) {
 		if fields == nil && (line == "" || detail.MatchString(line)) {
 			continue
 		}
-		var m Mapping
-		for i, into := range map[int]*uint64{1: &m.Start, 2: &m.End, 4: &m.Offset} {
-			if fields != nil && err == nil {
-				*into, err = strconv.ParseUint(fields[i], 16, 64)
-			}
-		}
-		if fields == nil || err != nil {
+		m, ok := parseMapping(fields)
+		if !ok {
 			return nil, fmt.Errorf("line %d is not in the format of /proc/PID/maps: %.80q", number, line)
 		}
-		if listed = true; strings.EqualFold(fields[3], "x") && filepath.IsAbs(fields[5]) {
-			m.Path, m.Deleted = strings.CutSuffix(strings.ReplaceAll(fields[5], `\012`, "\n"), " (deleted)")
+		listed = true
+		if strings.EqualFold(fields[3], "x") {
 			maps = append(maps, m)
 		}
 	}
@@ -86,7 +99,37 @@ func Parse(text string) (maps Maps, err error) {
 		return nil, errors.New("it lists no mappings")
 	}
 	slices.SortFunc(maps, func(a, b Mapping) int { return cmp.Compare(a.Start, b.Start) })
-	return maps, nil
+	maps.findRuns()
+	return slices.DeleteFunc(maps, func(m Mapping) bool { return !filepath.IsAbs(m.Path) }), nil
+}
+
+func parseMapping(fields []string) (m Mapping, ok bool) {
+	if fields == nil {
+		return m, false
+	}
+	ok = true
+	number := func(field, base int) uint64 {
+		value, err := strconv.ParseUint(fields[field], base, 64)
+		ok = ok && err == nil
+		return value
+	}
+	m.Start, m.End, m.Offset = number(1, 16), number(2, 16), number(4, 16)
+	m.device, m.inode = unix.Mkdev(uint32(number(5, 16)), uint32(number(6, 16))), number(7, 10)
+	m.Path, m.Deleted = strings.CutSuffix(strings.ReplaceAll(fields[8], `\012`, "\n"), " (deleted)")
+	return m, ok
+}
+
+func (m Maps) findRuns() {
+	ranges := make([]span.Range, len(m))
+	for i := range m {
+		ranges[i] = m[i].Range
+	}
+	runs := span.NewSet(ranges)
+	for i := range m {
+		if from := runs.From(m[i].Start); len(from) > 0 {
+			m[i].Around = from[0]
+		}
+	}
 }
 
 // Find returns the mapping that holds an address.
@@ -96,22 +139,4 @@ func (m Maps) Find(address uint64) (*Mapping, bool) {
 		return nil, false
 	}
 	return &m[i], true
-}
-
-// Address returns the link-time address of a run-time one in the mapping. A
-// maps file has no build IDs, but it fails for a binary that could not have
-// been mapped so, which must be another build.
-func (m *Mapping) Address(d *object.Description, runtime uint64) (uint64, error) {
-	// The pages are as large as the mapping's alignment allows, up to 64 KiB.
-	page := min(uint64(1)<<bits.TrailingZeros64(m.Start|m.End|m.Offset), 64<<10)
-	fits := slices.ContainsFunc(d.Segments, func(s object.Segment) bool {
-		return s.Executable && s.Offset&-page <= m.Offset && m.Offset+m.Size() <= (s.Offset+s.Size+page-1)&-page
-	})
-	if !fits {
-		return 0, fmt.Errorf("%s is not the build that was mapped: its code lies elsewhere in the file", m.Path)
-	}
-	if address, ok := d.AddressOf(runtime - m.Start + m.Offset); ok {
-		return address, nil
-	}
-	return 0, gsym.ErrNotFound
 }

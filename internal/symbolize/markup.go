@@ -56,7 +56,7 @@ func (c *markupContext) appendFrame(frames []stackFrame, runtime uint64, suffix 
 	}
 	for _, load := range slices.Backward(c.loads) {
 		if module, declared := c.modules[load.module]; declared && load.Contains(runtime) {
-			return append(frames, stackFrame{reference: module, Spec: address.Spec{Value: runtime - load.Start + load.address}, usage: u})
+			return append(frames, stackFrame{reference: module, Spec: address.Spec{Value: runtime - load.Start + load.address}, usage: u, number: unnumbered})
 		}
 	}
 	return frames
