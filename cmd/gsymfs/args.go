@@ -33,6 +33,9 @@ func normalize(app *cli.App, args []string) ([]string, error) {
 		arg := rest[i]
 		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
 		flag := findFlag(command, name)
+		if isToolsOwn(command, name) {
+			flag = nil
+		}
 		switch isFlag := len(arg) > 1 && arg[0] == '-'; {
 		case arg == "--" && !isStandIn(command):
 			operands, i = append(operands, rest[i+1:]...), len(rest)

@@ -16,6 +16,12 @@ const standInCategory = "stand-ins, also run through links of these names"
 // isStandIn is true of a command that parses another tool's flags itself.
 func isStandIn(command *cli.Command) bool { return command.Category == standInCategory }
 
+// isToolsOwn is true of a flag that gsymfs shares with the tool that a command stands in for.
+// After the command's name it is the tool's.
+func isToolsOwn(command *cli.Command, flag string) bool {
+	return command.Name == "llvm-symbolizer" && (flag == "cache-size" || flag == "debuginfod")
+}
+
 func addr2lineCommand() *cli.Command {
 	return standIn("addr2line", "GNU addr2line", "gsymfs addr2line -Cfie ./app 0x4010a0", standin.Addr2line)
 }
@@ -32,8 +38,18 @@ func standIn(name, tool, example string, run func(context.Context, standin.Env, 
 		Flags: slices.DeleteFunc(sharedFlags(), func(f cli.Flag) bool { return f.Names()[0] == "verbose" }),
 		Action: func(c *cli.Context) error {
 			return withResolver(c, func(r *resolve.Resolver) error {
-				return run(c.Context, standin.Env{Resolver: r, In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Version: c.App.Version}, c.Args().Slice())
+				env := standin.Env{Resolver: r, In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Version: c.App.Version}
+				env.UseDebuginfod = func() error { return addDebuginfod(c, r, os.Getenv("DEBUGINFOD_URLS")) }
+				return run(c.Context, env, c.Args().Slice())
 			})
 		},
 	}
+}
+
+func addDebuginfod(c *cli.Context, r *resolve.Resolver, urls string) (err error) {
+	if err := c.Set("debuginfod", urls); err != nil {
+		return err
+	}
+	r.Debuginfod, err = newDebuginfod(c, r.Log)
+	return err
 }

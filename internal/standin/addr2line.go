@@ -64,12 +64,9 @@ func (t *addr2line) find(b *resolve.Binary, request string, sections []object.Co
 	at, isHex := address.Hex(request)
 	switch {
 	case isHex && t.section != "":
-		if at >= sections[0].Size() {
-			return at, nil
-		}
-		return at, t.frames(b, t.path, sections[0].Start+at)
+		return at, t.framesInSection(b, t.path, sections[0], at)
 	case isHex:
-		return at, t.frames(b, t.path, at)
+		return at, t.framesAsked(b, t.path, at)
 	case request == "" || request == ",":
 		return 0, nil
 	}
@@ -77,7 +74,7 @@ func (t *addr2line) find(b *resolve.Binary, request string, sections []object.Co
 	if err != nil {
 		return 0, nil
 	}
-	return at, t.frames(b, t.path, at)
+	return asAsked(b, at), t.frames(b, t.path, at)
 }
 
 func (t *addr2line) format(out []byte, at uint64, addressSize int, frames []module.Frame) []byte {

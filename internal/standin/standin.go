@@ -9,7 +9,6 @@ package standin
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -18,8 +17,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/lineio"
 	"github.com/gsymfs/gsymfs/internal/module"
@@ -36,6 +35,8 @@ type Env struct {
 	In       io.Reader
 	Out, Err io.Writer
 	Version  string
+	// UseDebuginfod gives the Resolver the servers that DEBUGINFOD_URLS lists.
+	UseDebuginfod func() error
 }
 
 // A tool is what the two stand-ins share.
@@ -94,28 +95,6 @@ func (t *tool) serve(reply func(out []byte, request string) []byte) error {
 	return out.Flush()
 }
 
-// open returns a held binary, whose Err says if it cannot answer.
-func (t *tool) open(ctx context.Context, path, arch string) *resolve.Binary {
-	path, err := access.Abs(path)
-	if err != nil {
-		return &resolve.Binary{Err: err}
-	}
-	b, err := t.Resolver.Open(ctx, resolve.Target{Path: path, Arch: arch})
-	if err != nil {
-		return &resolve.Binary{Err: err}
-	}
-	return b
-}
-
-// unreadable returns why a file is no binary at all. One that merely has no
-// functions is answered with misses, as by the real tools.
-func unreadable(b *resolve.Binary, path string) error {
-	if b.Err == nil || b.Description.Arch != "" {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", path, b.Err)
-}
-
 // complain writes a message, once however many requests run into it.
 func (t *tool) complain(path string, err error) {
 	if text := names.Text(fmt.Sprintf("%s: %s: %v", t.name, path, err)); !t.reported[text] {
@@ -147,6 +126,37 @@ func (t *tool) frames(b *resolve.Binary, path string, at uint64) []module.Frame 
 		t.complain(path, err)
 	}
 	return nil
+}
+
+// framesAsked is frames for an address in a request. Every section of a
+// relocatable file starts at 0, and the real tools take the first that is large enough.
+func (t *tool) framesAsked(b *resolve.Binary, path string, at uint64) []module.Frame {
+	if !b.Description.Relocatable {
+		return t.frames(b, path, at)
+	}
+	for _, section := range b.Description.Code {
+		if at < section.Size() {
+			return t.framesInSection(b, path, section, at)
+		}
+	}
+	return nil
+}
+
+func (t *tool) framesInSection(b *resolve.Binary, path string, section object.CodeSection, offset uint64) []module.Frame {
+	if offset >= section.Size() {
+		return nil
+	}
+	return t.frames(b, path, section.Start+offset)
+}
+
+// asAsked returns a link-time address as a request would give it.
+func asAsked(b *resolve.Binary, at uint64) uint64 {
+	for _, section := range b.Description.Code {
+		if b.Description.Relocatable && section.Contains(at) {
+			return at - section.Start
+		}
+	}
+	return at
 }
 
 func (t *tool) functionOf(f *module.Frame) string {

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/resolve"
 )
@@ -23,6 +23,10 @@ type symbolizer struct {
 	object, arch, functions, style string
 	verbose                        bool
 	adjust                         uint64
+
+	// binaries holds what each name first led to. As with the real tool, one build
+	// answers for the whole run: the program that asks goes on running the old one.
+	binaries map[string]*resolve.Binary
 }
 
 // A request is one line of input.
@@ -30,6 +34,8 @@ type request struct {
 	command string // CODE, DATA or FRAME
 	module  string // a path, or BUILDID: and hex digits
 	place   string // an address, or a symbol and an offset
+	// fromSanitizer means that it has a command and a quoted path, as only their requests do.
+	fromSanitizer bool
 }
 
 // A reply is what was found for a request.
@@ -46,13 +52,17 @@ const idPrefix = "BUILDID:"
 
 // Symbolizer runs the stand-in for llvm-symbolizer.
 func Symbolizer(ctx context.Context, env Env, args []string) error {
-	t := &symbolizer{tool: newTool(env, "llvm-symbolizer")}
+	t := &symbolizer{tool: newTool(env, "llvm-symbolizer"), binaries: map[string]*resolve.Binary{}}
 	if proceed, err := t.parseFlags(args); !proceed {
 		return err
 	}
+	defer func() {
+		for _, b := range t.binaries {
+			b.Release()
+		}
+	}()
 	if t.object != "" {
-		b := t.openModule(ctx, t.object)
-		b.Release()
+		b := t.binaryFor(ctx, request{module: t.object})
 		if err := unreadable(b, t.object); err != nil {
 			return err
 		}
@@ -92,7 +102,9 @@ func (t *symbolizer) parseFlags(args []string) (proceed bool, err error) {
 	flags.Lookup("functions").NoOptDefVal = "linkage"
 	flags.StringVar(&t.style, "output-style", "LLVM", "LLVM, GNU or JSON")
 	flags.BoolVar(&t.verbose, "verbose", false, "print each field on a line")
-	flags.Bool("no-debuginfod", false, "ignored: only GSYMFS_DEBUGINFOD turns it on")
+	flags.Uint64("cache-size", 0, "ignored: LLVM's bound on the binaries in its memory")
+	flags.BoolFunc("debuginfod", "download missing debug files from the servers in DEBUGINFOD_URLS", func(string) error { return t.UseDebuginfod() })
+	flags.BoolFunc("no-debuginfod", "download nothing", func(string) error { t.Resolver.Debuginfod = nil; return nil })
 	flags.BoolVarP(&t.demangle, "demangle", "C", true, "demangle names")
 	flags.BoolVarP(&t.inlines, "inlines", "i", true, "print inlined frames")
 	for name, value := range map[string]*bool{"demangle": &t.demangle, "inlines": &t.inlines} {
@@ -120,7 +132,7 @@ func (t *symbolizer) parseFlags(args []string) (proceed bool, err error) {
 		t.object = idPrefix + *id
 	}
 	for _, root := range *roots {
-		if root, err = filepath.Abs(root); err != nil {
+		if root, err = access.Real(root); err != nil {
 			return false, err
 		}
 		t.Resolver.Roots = append(t.Resolver.Roots, root)
@@ -132,7 +144,7 @@ func (t *symbolizer) parseFlags(args []string) (proceed bool, err error) {
 func (t *symbolizer) parseRequest(line string) request {
 	r := request{command: "CODE", module: t.object, place: line}
 	if word, rest, _ := strings.Cut(line, " "); word == "CODE" || word == "DATA" || word == "FRAME" {
-		r.command, r.place = word, strings.TrimSpace(rest)
+		r.command, r.place, r.fromSanitizer = word, strings.TrimSpace(rest), strings.HasPrefix(rest, `"`)
 	}
 	if space := strings.LastIndexAny(r.place, " \t"); space >= 0 {
 		r.module, r.place = strings.TrimPrefix(strings.TrimSpace(r.place[:space]), "FILE:"), r.place[space+1:]
@@ -145,23 +157,48 @@ func (t *symbolizer) parseRequest(line string) request {
 	return r
 }
 
-func (t *symbolizer) openModule(ctx context.Context, name string) *resolve.Binary {
-	digits, byID := strings.CutPrefix(name, idPrefix)
-	if !byID {
-		// Sanitizers name a slice of a fat file as path:arch.
-		if path, arch, ok := strings.Cut(name, ":"); ok && (strings.HasPrefix(arch, "x86_64") || strings.HasPrefix(arch, "arm")) && !strings.ContainsAny(arch, "/.") {
-			return t.open(ctx, path, arch)
-		}
-		return t.open(ctx, name, t.arch)
+func (t *symbolizer) binaryFor(ctx context.Context, req request) *resolve.Binary {
+	key := strings.TrimPrefix(req.module, "./")
+	if t.binaries[key] == nil {
+		t.binaries[key] = t.openModule(ctx, req)
 	}
+	return t.binaries[key]
+}
+
+func (t *symbolizer) openModule(ctx context.Context, req request) *resolve.Binary {
+	if digits, byID := strings.CutPrefix(req.module, idPrefix); byID {
+		b, err := t.openID(ctx, digits)
+		return cmp.Or(b, &resolve.Binary{Err: err})
+	}
+	// Sanitizers name a slice of a fat file as path:arch.
+	path, arch, _ := strings.Cut(req.module, ":")
+	if !strings.HasPrefix(arch, "x86_64") && !strings.HasPrefix(arch, "arm") || strings.ContainsAny(arch, "/.") {
+		path, arch = req.module, t.arch
+	}
+	if req.fromSanitizer {
+		return t.openForParent(ctx, path, arch)
+	}
+	return t.open(ctx, path, arch)
+}
+
+func (t *symbolizer) openID(ctx context.Context, digits string) (*resolve.Binary, error) {
 	id, err := hex.DecodeString(digits)
-	if err == nil {
-		var b *resolve.Binary
-		if b, err = t.Resolver.OpenID(ctx, object.ID(id)); b != nil {
-			return b
-		}
+	if err != nil {
+		return nil, err
 	}
-	return &resolve.Binary{Err: cmp.Or(err, errors.New("no debug folder has a file with this build ID"))}
+	b, err := t.Resolver.OpenID(ctx, object.ID(id))
+	switch {
+	case b != nil || err != nil:
+		return b, err
+	case t.Resolver.Debuginfod == nil:
+		return nil, errors.New("no debug folder has a file with this build ID")
+	}
+	download, err := t.Resolver.Debuginfod.Fetch(ctx, object.ID(id))
+	if err != nil {
+		return nil, fmt.Errorf("no debug folder or server has a file with this build ID: %w", err)
+	}
+	defer download.Close()
+	return t.open(ctx, fmt.Sprintf("/proc/self/fd/%d", download.Fd()), ""), nil
 }
 
 func (t *symbolizer) find(ctx context.Context, req request) reply {
@@ -171,30 +208,40 @@ func (t *symbolizer) find(ctx context.Context, req request) reply {
 	}
 	at, err := strconv.ParseUint(r.place, 0, 64)
 	r.address, r.known = at, err == nil
-	b := t.openModule(ctx, r.module)
-	defer b.Release()
+	b := t.binaryFor(ctx, req)
 	if b.Err != nil {
-		if t.complain(r.module, b.Err); unreadable(b, r.module) != nil {
+		t.complain(r.module, b.Err)
+		if unreadable(b, r.module) != nil {
 			r.err = b.Err
 		}
 		return r
 	}
-	if at -= t.adjust; !r.known {
+	at -= t.adjust
+	framesAt := t.framesAsked
+	if !r.known {
 		if at, err = b.Address(symbolSpec(r.place), resolve.Mode{}); err != nil {
 			return reply{request: req}
 		}
-		r.address, r.known = at, true
+		r.address, r.known, framesAt = asAsked(b, at), true, t.frames
 	}
 	switch r.command {
 	case "DATA":
 		r.variable, _ = b.Module.Variable(at)
 	case "CODE":
-		if r.frames = t.frames(b, r.module, at); !t.inlines && len(r.frames) > 1 {
-			// LLVM pairs the outermost name with the innermost line.
-			outer := r.frames[len(r.frames)-1]
-			outer.File, outer.Line = r.frames[0].File, r.frames[0].Line
-			r.frames = append(r.frames[:0], outer)
-		}
+		r.frames = t.foldInlines(framesAt(b, r.module, at))
 	}
 	return r
+}
+
+// foldInlines leaves one frame, under --no-inlines. It has the innermost line, and
+// the outermost name except in GNU's style.
+func (t *symbolizer) foldInlines(frames []module.Frame) []module.Frame {
+	if t.inlines || len(frames) <= 1 {
+		return frames
+	}
+	if t.style != "GNU" {
+		outer := frames[len(frames)-1]
+		frames[0].Name, frames[0].Function = outer.Name, outer.Function
+	}
+	return frames[:1]
 }
