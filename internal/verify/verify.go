@@ -168,9 +168,9 @@ func (v *verifier) checkAll(data *dwarf.Data) error {
 		return v.names.err
 	})
 	v.Report = Report{}
-	for _, claim := range claims {
-		v.add(best[claim.Range])
-		delete(best, claim.Range)
+	byAddress := func(a, b span.Range) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.End, b.End)) }
+	for _, part := range slices.SortedFunc(maps.Keys(best), byAddress) {
+		v.add(best[part])
 	}
 	return err
 }
