@@ -7,14 +7,14 @@
 // with any number of jobs.
 //
 // Damage costs as little as it can: a unit or a function is left to the symbols,
-// with a warning. Package locate finds the inputs.
+// with a warning. A failure of the machine is never taken for damage, and fails
+// the conversion; see [IsTransient]. Package locate finds the inputs.
 package convert
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 
@@ -27,24 +27,6 @@ import (
 // Version changes whenever the same inputs can give another Result, and so
 // belongs in the key of anything cached.
 const Version = 2
-
-// A Role says what an input holds.
-type Role uint8
-
-// The roles. A conversion has one Binary, and at most one Debug and one Supplement.
-const (
-	Binary     Role = iota
-	Debug           // the binary's DWARF or symbols, moved to a file of their own
-	Supplement      // DWARF shared between binaries, as dwz makes it
-	Split           // a .dwo or .dwp file
-)
-
-// An Input is an open file that is known to belong to the binary.
-type Input struct {
-	File  *os.File
-	Role  Role
-	Units []uint64 // the IDs of the units to take from a Split file
-}
 
 // Options tune a conversion. The zero value is ready to use.
 type Options struct {
@@ -84,7 +66,7 @@ type conversion struct {
 	warnings      warnings
 }
 
-// Convert converts the inputs, which stay open and unchanged.
+// Convert converts the inputs, and closes none that is open.
 func Convert(inputs []Input, options Options) (result *Result, err error) {
 	options.Jobs = cmp.Or(max(options.Jobs, 0), runtime.GOMAXPROCS(0))
 	files, err := openFiles(inputs, options.Arch)
@@ -165,6 +147,15 @@ func (w *warnings) addf(format string, args ...any) {
 	default:
 		w.lines = append(w.lines, text)
 	}
+}
+
+// tolerate turns damage into a warning, and returns any other error.
+func (w *warnings) tolerate(err error) error {
+	if err == nil || IsTransient(err) {
+		return err
+	}
+	w.addf("%v", err)
+	return nil
 }
 
 func (w *warnings) list() []string {

@@ -44,8 +44,8 @@ func (w *worker) isAtZero(part span.Range, who *identity) bool {
 
 // contradict reports whether the symbols give a function's start to another function.
 func (t *symbolTable) contradict(part span.Range, who *identity) bool {
-	claims := span.EndingAfter(t.claims, part.Start)
-	if len(claims) == 0 || claims[0].Start > part.Start || t.code[claims[0].Owner].Size == 0 {
+	claims := t.claimsIn(span.Range{Start: part.Start, End: part.Start + 1})
+	if len(claims) == 0 || t.code[claims[0].Owner].Size == 0 {
 		return false
 	}
 	return !slices.ContainsFunc(t.at(part.Start), func(s object.Symbol) bool { return s.Size == part.Size() || who.mayBe(s.Name) })
@@ -74,14 +74,40 @@ func (w *worker) liveAtZero() *dwarf.Sequence {
 			return w.chooseAtZero(i, span.Range{End: 1})
 		}
 	}
-	if hasLabels || !w.mayHaveUndescribed(w.symbols.at(0)) {
+	if hasLabels {
 		return nil
 	}
-	fitting := keep(w.lines.atZero, func(i int) bool { return w.fitsSymbols(w.lines.atZero[i]) })
+	return w.undescribedAtZero()
+}
+
+// undescribedAtZero is for a unit that may hold the code at 0 without an entry for it.
+// GNU as describes only symbols with a size, and -gline-tables-only only
+// functions with inlined calls. Then the layout is all the evidence there is.
+func (w *worker) undescribedAtZero() *dwarf.Sequence {
+	symbols, isAssembly := w.symbols.at(0), w.entries.Language.IsAssembly()
+	if len(symbols) == 0 || isAssembly != (symbols[0].Size == 0) || !isAssembly && w.declaresFunctions() {
+		return nil
+	}
+	fitting := keep(w.lines.atZero, func(i int) bool {
+		s := w.lines.atZero[i]
+		return w.fitsSymbols(s) && (!isAssembly || w.describesSized(s.Range))
+	})
 	if len(fitting) != 1 {
 		return nil
 	}
 	return fitting[0]
+}
+
+// describesSized reports whether the unit has an entry for each symbol in r that has a size.
+func (w *worker) describesSized(r span.Range) bool {
+	described := map[uint64]bool{}
+	for _, part := range w.ranges {
+		described[part.Start] = true
+	}
+	return !slices.ContainsFunc(w.symbols.claimsIn(r), func(claim span.Claim) bool {
+		symbol := &w.symbols.code[claim.Owner]
+		return symbol.Size > 0 && !described[symbol.Address]
+	})
 }
 
 // isLabelAtZero is isAtZero for LLVM's assembler, which describes labels, and
@@ -106,34 +132,18 @@ func (w *worker) chooseAtZero(mark int, part span.Range) *dwarf.Sequence {
 	return w.lines.choose(candidates, part, &w.tree)
 }
 
-// mayHaveUndescribed reports whether the code of some symbols can be the unit's,
-// though it has no entry for them. GNU as describes only those with a size, and
-// -gline-tables-only only those with inlined calls.
-func (w *worker) mayHaveUndescribed(symbols []object.Symbol) bool {
-	if len(symbols) == 0 {
-		return false
-	}
-	if w.entries.Language.IsAssembly() {
-		return symbols[0].Size == 0
-	}
-	return symbols[0].Size > 0 && !w.declaresFunctions()
-}
-
 // fitsSymbols reports whether a sequence is laid out as the symbols are: each
 // function starts at a row, and the last ends where the sequence does.
 func (w *worker) fitsSymbols(s *dwarf.Sequence) bool {
 	const padding = 16 // a label also claims the alignment of what follows it
 	endsRight := false
-	for _, claim := range span.EndingAfter(w.symbols.claims, s.Start) {
-		if claim.Start >= s.End {
-			break
-		}
+	for _, claim := range w.symbols.claimsIn(s.Range) {
 		symbol := &w.symbols.code[claim.Owner]
 		if symbol.Size == 0 {
 			endsRight = claim.End-s.End < padding
 			continue
 		}
-		if w.lines.rowsIn(s, span.Range{Start: symbol.Address, End: s.End})[0].Address != symbol.Address {
+		if w.lines.rowsFrom(s, symbol.Address)[0].Address != symbol.Address {
 			return false
 		}
 		endsRight = claim.End == s.End

@@ -3,6 +3,7 @@ package convert
 import (
 	"cmp"
 	"errors"
+	"os"
 	"sync"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
@@ -18,17 +19,18 @@ type files struct {
 
 func openFiles(inputs []Input, arch string) (*files, error) {
 	f := &files{split: map[uint64]*splitFile{}}
+	slots := make(chan struct{}, mostOpen)
 	for _, in := range inputs {
 		var err error
 		switch in.Role {
 		case Binary:
-			f.binary, err = object.Open(in.File, arch)
+			f.binary, err = openInput(in, arch)
 		case Debug:
-			f.debug, err = object.Open(in.File, arch)
+			f.debug, err = openInput(in, arch)
 		case Supplement:
-			f.supplement, err = object.Open(in.File, arch)
+			f.supplement, err = openInput(in, arch)
 		case Split:
-			s := &splitFile{input: in, pending: len(in.Units)}
+			s := &splitFile{input: in, slots: slots, pending: len(in.Units)}
 			for _, id := range in.Units {
 				f.split[id] = s
 			}
@@ -45,6 +47,14 @@ func openFiles(inputs []Input, arch string) (*files, error) {
 	return f, nil
 }
 
+func openInput(in Input, arch string) (file *object.File, err error) {
+	err = in.Use(func(f *os.File) error {
+		file, err = object.Open(f, arch)
+		return err
+	})
+	return file, err
+}
+
 func (f *files) withDWARF() *object.File { return cmp.Or(f.debug, f.binary) }
 
 func (f *files) close() {
@@ -58,10 +68,14 @@ func (f *files) close() {
 	}
 }
 
+// mostOpen bounds the descriptors that split files take, at any number of jobs.
+const mostOpen = 4
+
 // A splitFile is mapped only while its units are being converted, because a
 // program can have more .dwo files than a process may have mappings.
 type splitFile struct {
 	input Input
+	slots chan struct{} // one is held while the file is open
 
 	mu      sync.Mutex
 	file    *object.File
@@ -74,8 +88,12 @@ type splitFile struct {
 func (s *splitFile) acquire() (_ *dwarf.SplitFile, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.users++; s.file == nil {
-		if s.file, err = object.Open(s.input.File, ""); err != nil {
+	s.users++
+	if s.file == nil {
+		s.slots <- struct{}{}
+		s.file, err = openInput(s.input, "")
+		<-s.slots
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +106,9 @@ func (s *splitFile) acquire() (_ *dwarf.SplitFile, err error) {
 func (s *splitFile) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.users, s.pending = s.users-1, s.pending-1; s.users == 0 && s.pending <= 0 {
+	s.users--
+	s.pending--
+	if s.users == 0 && s.pending <= 0 {
 		s.close()
 	}
 }

@@ -81,7 +81,7 @@ func (w *worker) keptTwin(twins []span.Claim) span.Claim {
 	}
 	opening := sequences[0].Opening
 	if opening.Address != start {
-		opening = w.lines.rowsIn(sequences[0], twins[0].Range)[0]
+		opening = w.lines.rowsFrom(sequences[0], start)[0]
 	}
 	misfit := func(claim span.Claim) uint64 {
 		fn := &w.functions[claim.Owner]

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/internal/mmap"
 )
 
 // A lineIndex is a line table with its sequences ordered for searching.
@@ -75,11 +76,18 @@ func (p *linePrograms) index(u *dwarf.Unit, c *conversion, scratch *lineIndex) (
 		return scratch, scratch.read(u, c)
 	}
 	shared.once.Do(func() {
-		shared.err = shared.index.read(u, c)
-		shared.index.Detach()
+		// The units that wait here must learn of a fault too.
+		shared.err = mmap.Guard(func() error {
+			err := shared.index.read(u, c)
+			shared.index.Detach()
+			return err
+		})
 	})
+	if shared.err != nil {
+		return nil, shared.err
+	}
 	u.UseFiles(&shared.index.LineTable)
-	return &shared.index, shared.err
+	return &shared.index, nil
 }
 
 func (p *linePrograms) share(u *dwarf.Unit) *sharedProgram {

@@ -117,11 +117,20 @@ func (l *unitLines) appendRows(dst []gsym.Row, part span.Range, tree *inlineTree
 	return append(dst[:0], row)
 }
 
+// rowsFrom returns the rows of s from the one for an address, which s covers.
+func (l *unitLines) rowsFrom(s *dwarf.Sequence, address uint64) []dwarf.Row {
+	rows := l.Rows(s)
+	return rows[sort.Search(len(rows), func(i int) bool { return rows[i].Address > address })-1:]
+}
+
 // rowsIn returns the rows of s that apply to r, whose start s covers.
 func (l *unitLines) rowsIn(s *dwarf.Sequence, r span.Range) []dwarf.Row {
-	rows, end := l.Rows(s), min(r.End, s.End)
-	rows = rows[sort.Search(len(rows), func(i int) bool { return rows[i].Address > r.Start })-1:]
-	return rows[:sort.Search(len(rows), func(i int) bool { return rows[i].Address >= end })]
+	rows, end := l.rowsFrom(s, r.Start), min(r.End, s.End)
+	n := 0
+	for n < len(rows) && rows[n].Address < end {
+		n++
+	}
+	return rows[:n]
 }
 
 func (l *unitLines) appendPart(dst []gsym.Row, s *dwarf.Sequence, r span.Range) []gsym.Row {

@@ -36,7 +36,7 @@ func (w *worker) looseRows(program dwarf.LineProgram) (loose []looseRows) {
 	taken := span.NewSet(append(described, w.overlays...))
 	for _, s := range slices.Concat(w.lines.zero, w.lines.live) {
 		for gap := range taken.Gaps(s.Range) {
-			if w.symbols.claimsAny(gap) {
+			if len(w.symbols.claimsIn(gap)) > 0 {
 				origin := w.originOf(w.lines.rowsIn(s, gap))
 				loose = append(loose, looseRows{gap, w.lines.appendPart(nil, s, gap), program, origin, w.mayBeFolded(gap.Start)})
 			}

@@ -234,6 +234,7 @@ func FuzzContainers(f *testing.F) {
 		clang -g -O1 -gz=zlib -c app.c -o seeds/zlib
 		clang -g -O1 -fPIC -shared -nostdlib -fuse-ld=lld app.c -o seeds/library
 		clang --target=arm64-apple-macos13 -g -O1 -c app.c -o seeds/macho
+		ld64.lld -arch arm64 -platform_version macos 13 13 -dylib -undefined dynamic_lookup -no_function_starts seeds/macho -o seeds/dylib
 		llvm-lipo -create seeds/macho -output seeds/fat
 		clang --target=x86_64-w64-mingw32 -g -O1 -c app.c -o pe.o
 		ld.lld -m i386pep --build-id -e main -Xlink=-force:unresolved pe.o -o pe.exe 2>/dev/null; mv pe.exe seeds`)

@@ -70,9 +70,11 @@ func TestDiscardedCodeOverFirmware(t *testing.T) {
 	scripts := map[string]string{}
 	for _, linker := range []string{"ld.lld", "arm-none-eabi-ld"} {
 		for name, script := range map[string]string{
-			"gas":                  "$CC lib.c; $CC -g app.c; spare 300; $AS spare.s -o spare.o; link lib.o app.o",
-			"gas-same-size":        "$CC lib.c; $CC -g app.c; spare $(first); $AS spare.s -o spare.o; link lib.o app.o",
-			"llvm-same-size":       "$CC lib.c; $CC -g app.c; spare $(first); $CC -g spare.s; link lib.o app.o",
+			"gas":            "$CC lib.c; $CC -g app.c; spare 300; $AS spare.s -o spare.o; link lib.o app.o",
+			"gas-same-size":  "$CC lib.c; $CC -g app.c; spare $(first); $AS spare.s -o spare.o; link lib.o app.o",
+			"llvm-same-size": "$CC lib.c; $CC -g app.c; spare $(first); $CC -g spare.s; link lib.o app.o",
+			"after-a-label": `echo '.globl vectors; vectors: .word 0' >vectors.s; $AS vectors.s -o vectors.o
+				$CC lib.c; $CC -g app.c; spare $(($(first) + 2)); $AS spare.s -o spare.o; link -u vectors vectors.o lib.o app.o`,
 			"lines-only":           "$CC lib.c app.c; append spare.c; $CC -gline-tables-only spare.c; link lib.o app.o",
 			"neighbour":            "append app.c; $CC -g app.c lib.c; link app.o lib.o",
 			"lines-only-neighbour": "append lib.c; $CC -gline-tables-only app.c lib.c; link lib.o app.o",
@@ -194,7 +196,8 @@ func TestFoldedCodeIsNotMixed(t *testing.T) {
 				llvm-bolt plain -o app --icf=all --update-debug-sections`, twins, cc, units)
 		}
 	}
-	scripts["kept without DWARF"] = twins + "CC='clang -g -O2 -ffunction-sections -xc'; two; $CC -g0 -DPART=2 -c twins.x -o 1.o; $CC -DPART=1 -c twins.x -o 2.o; ld.lld --icf=all -e main ?.o -o app"
+	scripts["kept without DWARF"] = twins + "CC='clang -g -O2 -ffunction-sections -xc'; two\n" +
+		"$CC -g0 -DPART=2 -c twins.x -o 1.o; $CC -DPART=1 -c twins.x -o 2.o; ld.lld --icf=all -e main ?.o -o app"
 	for _, debug := range []string{"-g", "-gline-tables-only"} {
 		scripts["pe "+debug] = twins + "CC='clang --target=x86_64-windows-msvc -gdwarf -O2 -ffunction-sections -xc " + debug + `'; two
 			lld-link -debug:dwarf -opt:icf -entry:main -subsystem:console ?.o -out:app`
@@ -291,6 +294,7 @@ func TestLabelEndsAtAnyUnwindTable(t *testing.T) {
 		elf() { ld.lld -e tap label.o f.o -o plain "$@"; llvm-objcopy -N hidden plain app; }
 		macho() { ld64.lld -arch $1 -platform_version macos 13 13 -no_function_starts -e _tap -unexported_symbol _hidden label.o f.o -o plain
 			llvm-strip -x plain -o app; }
+		object() { ld.lld -r label.o f.o -o plain; llvm-objcopy -N hidden plain app; }
 		U=
 		`
 	each(t, map[string]string{
@@ -299,6 +303,8 @@ func TestLabelEndsAtAnyUnwindTable(t *testing.T) {
 		"eh_frame-32":    source + "build --target=powerpc-linux -funwind-tables; elf",
 		"debug_frame":    source + "build --target=aarch64-linux -g -fno-unwind-tables -fno-asynchronous-unwind-tables; elf; llvm-objcopy -R .debug_info app",
 		"exidx":          source + "build --target=thumbv7m-none-eabi -funwind-tables; elf",
+		"object":         source + "build --target=x86_64-linux; object",
+		"object-arm":     source + "build --target=thumbv7m-none-eabi -funwind-tables; object",
 		"compact-unwind": source + "U=_; build --target=arm64-apple-macos13; macho arm64",
 		"mingw-32": source + `U=_; build --target=i686-w64-mingw32 -funwind-tables; ld.lld -m i386pe -e _tap label.o f.o -o plain.exe
 			mv plain.exe plain; llvm-objcopy -N _hidden plain app`,

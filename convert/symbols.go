@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sort"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/radix"
@@ -65,21 +66,21 @@ func (c *conversion) readSymbols() error {
 func (c *conversion) gatherSymbols() (all []object.Symbol, starts []uint64, err error) {
 	f := c.files
 	f.mini, err = f.binary.MiniDebugInfo()
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		c.warnings.addf("%v", err)
+	if errors.Is(err, os.ErrNotExist) {
+		err = nil
+	}
+	if err := c.warnings.tolerate(err); err != nil {
+		return nil, nil, err
 	}
 	starts = f.binary.Starts()
 	for _, file := range []*object.File{f.binary, f.debug, f.mini} {
 		if file == nil {
 			continue
 		}
-		symbols, err := file.SymbolsFor(f.binary)
-		if err != nil {
-			c.warnings.addf("%v", err)
-		}
-		more, err := file.DebugFrameStarts()
-		if err != nil {
-			c.warnings.addf("%v", err)
+		symbols, symbolsErr := file.SymbolsFor(f.binary)
+		more, framesErr := file.DebugFrameStarts()
+		if err := cmp.Or(c.warnings.tolerate(symbolsErr), c.warnings.tolerate(framesErr)); err != nil {
+			return nil, nil, err
 		}
 		starts = append(starts, more...)
 		if all == nil {
@@ -127,11 +128,13 @@ func (t *symbolTable) at(address uint64) []object.Symbol {
 }
 
 func (t *symbolTable) groupAt(first int, address uint64) []object.Symbol {
-	end := first
-	for end < len(t.addresses) && t.addresses[end] == address {
-		end++
+	// Most groups have one symbol, but folding can put thousands together.
+	rest, bound := t.addresses[first:], 1
+	for bound < len(rest) && rest[bound] == address {
+		bound *= 2
 	}
-	return t.code[first:end]
+	n := sort.Search(min(bound, len(rest)), func(i int) bool { return rest[i] != address })
+	return t.code[first : first+n]
 }
 
 // claim works out what each symbol covers. One without a size reaches to the
@@ -165,10 +168,10 @@ func (t *symbolTable) claim(limits []uint64, code span.Set) {
 	t.claims = span.Flatten(make([]span.Claim, 0, len(claims)), claims)
 }
 
-// claimsAny reports whether a symbol covers part of r.
-func (t *symbolTable) claimsAny(r span.Range) bool {
+// claimsIn returns the claims that cover part of r.
+func (t *symbolTable) claimsIn(r span.Range) []span.Claim {
 	rest := span.EndingAfter(t.claims, r.Start)
-	return len(rest) > 0 && rest[0].Start < r.End
+	return rest[:sort.Search(len(rest), func(i int) bool { return rest[i].Start >= r.End })]
 }
 
 // isSplit reports whether another symbol starts inside r, and may have cut it in two.

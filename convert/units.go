@@ -2,6 +2,7 @@ package convert
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -108,7 +109,7 @@ func (c *conversion) fromDWARF() (dwarfResult, error) {
 		_, err = t.info.Bytes() // only now is its checksum known
 	}
 	switch {
-	case errors.Is(err, mmap.ErrFault) || errors.Is(err, mmap.ErrNoMemory) || errors.Is(err, object.ErrUnsupported):
+	case IsTransient(err) || errors.Is(err, object.ErrUnsupported):
 		return none, err
 	case err != nil:
 		c.warnings.addf("the DWARF is ignored: %v", err)
@@ -129,10 +130,9 @@ func (t *transformer) load(file *object.File) (err error) {
 			_, err = supplement.Section(".debug_info").Bytes()
 		}
 		if err != nil {
-			t.warnings.addf("the supplementary debug file is ignored: %v", err)
-		} else {
-			t.data.Supplement = data
+			return t.warnings.tolerate(fmt.Errorf("the supplementary debug file cannot be read: %w", err))
 		}
+		t.data.Supplement = data
 	}
 	return nil
 }
@@ -157,7 +157,7 @@ func (w *worker) run() error {
 		if !header.HoldsTypes() {
 			result, err := w.convert(index, header)
 			if err != nil {
-				return err
+				return fmt.Errorf("the unit at %#x: %w", header.Offset, err)
 			}
 			w.results = append(w.results, result)
 		}
@@ -175,24 +175,14 @@ func (t *transformer) merge(workers []*worker) (merged dwarfResult) {
 		units, seen = append(units, w.results...), append(seen, w.sightings...)
 	}
 	slices.SortFunc(units, func(a, b unitResult) int { return a.index - b.index })
-	var loose []looseRows
-	atZero := 0
-	for _, u := range units {
-		if t.programs.firstUnit[u.program] == u.index {
-			loose = append(loose, u.loose...)
-		}
-		atZero, merged.hasGo = atZero+u.atZero, merged.hasGo || u.isGo
-	}
-	merged.loose = indexLooseRows(loose)
+	merged.loose = indexLooseRows(t.looseRowsOf(units))
 	t.settle(units, seen, merged.loose)
-	// Without symbols, nothing tells the function at 0 from the discarded ones.
-	zeroUnknown := atZero > 1 && len(t.symbols.code) == 0 && !t.files.binary.Relocatable
 
 	merged.records = make([]*gsym.Record, 0, len(t.owners.ranks))
+	atZero := 0
 	for _, u := range units {
 		for _, record := range u.records {
-			r := record.Range()
-			if !t.owners.displaced[holding{r, rank(record.Rank)}] && record.Name != 0 && (r.Start != 0 || !zeroUnknown) {
+			if !t.owners.displaced[holding{record.Range(), rank(record.Rank)}] && record.Name != 0 {
 				merged.records = append(merged.records, record)
 			}
 		}
@@ -201,9 +191,25 @@ func (t *transformer) merge(workers []*worker) (merged dwarfResult) {
 				t.warnings.addf("%s", p.text)
 			}
 		}
+		atZero += u.atZero
+		merged.hasGo = merged.hasGo || u.isGo
+	}
+	// Without symbols, nothing tells the function at 0 from the discarded ones.
+	if atZero > 1 && len(t.symbols.code) == 0 && !t.files.binary.Relocatable {
+		merged.records = slices.DeleteFunc(merged.records, func(r *gsym.Record) bool { return r.Range().Start == 0 })
 	}
 	if _, err := t.data.Header(int(t.next.Load())); !errors.Is(err, io.EOF) {
 		t.warnings.addf(".debug_info is ignored from here on: %v", err)
 	}
 	return merged
+}
+
+// looseRowsOf takes each line program's rows from its first unit. Which others have them depends on timing.
+func (t *transformer) looseRowsOf(units []unitResult) (loose []looseRows) {
+	for _, u := range units {
+		if t.programs.firstUnit[u.program] == u.index {
+			loose = append(loose, u.loose...)
+		}
+	}
+	return loose
 }

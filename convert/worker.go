@@ -34,7 +34,7 @@ type worker struct {
 	entry  dwarf.Entry
 	tree   inlineTree
 	fn     gsym.Function
-	pieces []span.Claim
+	pieces []span.Claim // owners index its parts
 	spans  []span.Range
 	depths []int
 	text   []byte
@@ -59,11 +59,12 @@ func newWorker(t *transformer) *worker {
 // convert fails only if the machine does. Damage becomes a warning.
 func (w *worker) convert(index int, header dwarf.Header) (unitResult, error) {
 	w.result = unitResult{index: index}
-	if err := w.convertUnit(header); err != nil {
-		text := fmt.Sprintf("the unit at %#x is ignored: %v", header.Offset, err)
-		return unitResult{index: index, problems: []problem{{text: text}}}, nil
+	err := w.convertUnit(header)
+	if err == nil || IsTransient(err) {
+		return w.result, err
 	}
-	return w.result, nil
+	text := fmt.Sprintf("the unit at %#x is ignored: %v", header.Offset, err)
+	return unitResult{index: index, problems: []problem{{text: text}}}, nil
 }
 
 // convertUnit fails only before it has taken any range, so that what other
@@ -167,11 +168,10 @@ func (w *worker) claimLiveParts() {
 	}
 }
 
-// convertFunction makes a record for each piece of code that function i can take.
-func (w *worker) convertFunction(i int) {
-	fn := &w.functions[i]
+// listPieces fills w.pieces with the code of function i that is neither a twin's nor an overlay's.
+func (w *worker) listPieces(i int) {
 	w.pieces = w.pieces[:0]
-	for p, part := range fn.parts {
+	for p, part := range w.functions[i].parts {
 		if kept, isTwin := w.twins[span.Claim{Range: part, Owner: i}]; isTwin && !kept {
 			continue
 		}
@@ -182,6 +182,12 @@ func (w *worker) convertFunction(i int) {
 	if len(w.pieces) > fewParts {
 		w.pieces = span.Flatten(nil, w.pieces)
 	}
+}
+
+// convertFunction makes a record for each piece of code that function i can take.
+func (w *worker) convertFunction(i int) {
+	fn := &w.functions[i]
+	w.listPieces(i)
 	var trees []inlineTree
 	var err error
 	haveTree := false

@@ -76,12 +76,8 @@ func withInputs(c *cli.Context, path string, use func(*locate.Found) error) erro
 
 func convertTo(c *cli.Context, path string, found *locate.Found) error {
 	out := c.String("output")
-	if existing, err := os.Stat(out); err == nil {
-		for _, in := range found.Inputs {
-			if info, err := in.File.Stat(); err == nil && os.SameFile(existing, info) {
-				return fmt.Errorf("%s: the output would overwrite the input %s", out, in.File.Name())
-			}
-		}
+	if err := checkOutput(out, found.Inputs); err != nil {
+		return err
 	}
 	bar := newProgress(filepath.Base(path), false)
 	result, err := convert.Convert(found.Inputs, convert.Options{Arch: found.Arch, Jobs: c.Int("jobs"), Progress: bar.set})
@@ -96,6 +92,26 @@ func convertTo(c *cli.Context, path string, found *locate.Found) error {
 	}
 	if err := writeImage(out, result.Image); err != nil {
 		return about(out, err)
+	}
+	return nil
+}
+
+func checkOutput(out string, inputs []convert.Input) error {
+	existing, _ := os.Stat(out) // writing it reports any error
+	if existing == nil {
+		return nil
+	}
+	for _, in := range inputs {
+		err := in.Use(func(f *os.File) error {
+			info, err := f.Stat()
+			if err == nil && os.SameFile(existing, info) {
+				return fmt.Errorf("%s: the output would overwrite the input %s", out, f.Name())
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

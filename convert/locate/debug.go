@@ -21,9 +21,7 @@ import (
 func (f *finder) findDebugFile(binary *candidate) *candidate {
 	s := search{finder: f}
 	link, err := binary.DebugLink()
-	if err != nil {
-		f.warnf("%v", err)
-	}
+	f.tolerate(err)
 	var symbolsOnly string
 	sameBuild := func(c *candidate) error {
 		switch {
@@ -145,13 +143,11 @@ func (f *finder) siblings(paths []string) (all []string) {
 		if err == nil {
 			_ = file.Close() // read-only
 		}
-		if !errors.Is(err, syscall.EISDIR) {
+		if f.fails(err) || !errors.Is(err, syscall.EISDIR) {
 			continue
 		}
 		entries, err := os.ReadDir(dir)
-		if err != nil {
-			f.warnf("%v", err)
-		}
+		f.tolerate(err)
 		for _, entry := range entries {
 			all = append(all, filepath.Join(dir, entry.Name()))
 		}
@@ -161,13 +157,15 @@ func (f *finder) siblings(paths []string) (all []string) {
 
 func (f *finder) findSupplement(holder *candidate) {
 	link, err := holder.SupplementLink()
-	if err != nil {
-		f.warnf("%v", err)
-	}
+	f.tolerate(err)
 	if link.Path == "" {
 		return
 	}
 	check := func(c *candidate) error {
+		// The ID may be in the same section as a link.
+		if _, err := c.SupplementLink(); convert.IsTransient(err) {
+			return err
+		}
 		if id := c.SupplementID(); id != link.ID || id == "" {
 			return mismatch(id, link.ID)
 		}
@@ -196,5 +194,5 @@ func (f *finder) findSupplement(holder *candidate) {
 		return
 	}
 	found.Close()
-	f.use(found, convert.Supplement, nil)
+	f.use(found, convert.Supplement)
 }

@@ -33,7 +33,7 @@ type Options struct {
 // Found is a binary and its debug files. Close it after use.
 type Found struct {
 	object.Description
-	Inputs   []convert.Input // the binary comes first
+	Inputs   []convert.Input // the binary comes first; Split files are closed
 	Missing  []string        // paths that were tried for something not found
 	Warnings []string
 	Detail   Detail
@@ -70,6 +70,7 @@ func (f *Found) DebugFile() *os.File {
 type finder struct {
 	Options
 	*Found
+	failure error // the first that was transient, which ends the search
 }
 
 // A candidate is a file whose headers have been read.
@@ -80,12 +81,13 @@ type candidate struct {
 
 func (c *candidate) path() string { return c.handle.Name() }
 
-func (c *candidate) reject() {
+func (c *candidate) discard() {
 	c.Close()
 	_ = c.handle.Close() // read-only
 }
 
 // Find looks for the debug files of a binary, which is named as Options.Open names files.
+// It fails if something transient keeps it from telling whether a file is there, or belongs.
 func Find(binary *os.File, options Options) (*Found, error) {
 	file, err := object.Open(binary, options.Arch)
 	if err != nil {
@@ -94,8 +96,12 @@ func Find(binary *os.File, options Options) (*Found, error) {
 	defer file.Close()
 	options.Arch = file.Arch
 	options.Roots = rootsFor(binary.Name(), options.Roots)
-	f := finder{options, &Found{Description: file.Description, Inputs: []convert.Input{{File: binary}}}}
-	if err := mmap.Guard(func() error { f.find(&candidate{file, binary}); return nil }); err != nil {
+	f := finder{Options: options, Found: &Found{Description: file.Description, Inputs: []convert.Input{{File: binary}}}}
+	err = mmap.Guard(func() error {
+		f.find(&candidate{file, binary})
+		return f.failure
+	})
+	if err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -108,7 +114,7 @@ func (f *finder) find(binary *candidate) {
 		if debug := f.findDebugFile(binary); debug != nil {
 			defer debug.Close()
 			holder = debug
-			f.use(debug, convert.Debug, nil)
+			f.use(debug, convert.Debug)
 		}
 	}
 	switch {
@@ -121,8 +127,24 @@ func (f *finder) find(binary *candidate) {
 	}
 }
 
-func (f *finder) use(c *candidate, role convert.Role, units []uint64) {
-	f.Inputs = append(f.Inputs, convert.Input{File: c.handle, Role: role, Units: units})
+func (f *finder) use(c *candidate, role convert.Role) {
+	f.Inputs = append(f.Inputs, convert.Input{File: c.handle, Role: role})
+}
+
+// fails reports whether err is transient, and if so makes it the result of the search.
+func (f *finder) fails(err error) bool {
+	transient := convert.IsTransient(err)
+	if transient && f.failure == nil {
+		f.failure = err
+	}
+	return transient
+}
+
+// tolerate turns an error that is not transient into a warning.
+func (f *finder) tolerate(err error) {
+	if err != nil && !f.fails(err) {
+		f.warnf("%v", err)
+	}
 }
 
 // mostLines bounds each list, since a program can lack thousands of .dwo files.
@@ -145,7 +167,7 @@ type search struct {
 func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
 	for _, path := range paths {
 		// A path beside a download is not absolute, and not on this machine.
-		if !filepath.IsAbs(path) || slices.Contains(s.tried, path) {
+		if s.failure != nil || !filepath.IsAbs(path) || slices.Contains(s.tried, path) {
 			continue
 		}
 		s.tried = append(s.tried, path)
@@ -161,7 +183,7 @@ func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
 
 // fetch is try for the file with a build ID on a server.
 func (s *search) fetch(check func(*candidate) error, id object.ID) *candidate {
-	if id == "" {
+	if id == "" || s.failure != nil {
 		return nil
 	}
 	if s.Fetch != nil {
@@ -184,16 +206,20 @@ func (s *search) accept(what string, handle *os.File, err error, check func(*can
 		if c.File, err = object.Open(handle, s.Arch); err != nil {
 			_ = handle.Close() // read-only
 		} else if err = mmap.Guard(func() error { return check(c) }); err != nil {
-			c.reject()
+			c.discard()
 		} else {
 			return c
 		}
 	}
+	cause := err
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+		cause = pathErr.Err
 	}
-	if !errors.Is(err, errPass) {
-		s.warnf("%s is ignored: %v", what, err)
+	switch {
+	case convert.IsTransient(err):
+		s.failure = fmt.Errorf("%s %w: %w", what, convert.ErrUnreadable, cause)
+	case !errors.Is(err, errPass):
+		s.warnf("%s is ignored: %v", what, cause)
 	}
 	return nil
 }

@@ -1,35 +1,66 @@
 package locate
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/internal/access"
 )
 
 // skeletons lists a file's split units, and inflates little if it has none.
-// Damage is left for the conversion to report.
-func skeletons(holder *candidate) []dwarf.Skeleton {
+func skeletons(holder *candidate) ([]dwarf.Skeleton, error) {
 	if !holder.Has(".debug_addr") {
-		return nil
+		return nil, nil
 	}
 	if abbrev, err := holder.Section(".debug_abbrev").Bytes(); err != nil || !dwarf.MayHaveSkeletons(abbrev) {
-		return nil
+		return nil, err
 	}
 	data, err := holder.DWARF()
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	return data.Skeletons()
+	units := data.Skeletons()
+	_, err = holder.Section(".debug_info").Bytes() // which may have ended the list early
+	return units, err
+}
+
+// Reopener returns a function for [convert.Input.Reopen].
+func Reopener(open func(string) (*os.File, error), path string, identity access.Identity) func() (*os.File, error) {
+	return func() (*os.File, error) {
+		f, err := open(path)
+		if convert.IsTransient(err) {
+			return nil, err
+		}
+		if err == nil {
+			now, err := access.IdentityOf(f)
+			if err == nil && now == identity {
+				return f, nil
+			}
+			_ = f.Close() // read-only
+		}
+		return nil, fmt.Errorf("%s: %w", path, access.ErrChanged)
+	}
+}
+
+// useSplit adds an input that holds no descriptor.
+func (f *finder) useSplit(c *candidate, units []uint64) {
+	defer c.discard()
+	identity, err := access.IdentityOf(c.handle)
+	f.failure = cmp.Or(f.failure, err)
+	f.Inputs = append(f.Inputs, convert.Input{File: c.handle, Role: convert.Split, Units: units, Reopen: Reopener(f.Open, c.path(), identity)})
 }
 
 func (f *finder) findSplitFiles(binary, holder *candidate) {
-	units := skeletons(holder)
-	if len(units) == 0 {
-		return
+	units, err := skeletons(holder)
+	if f.fails(err) || len(units) == 0 {
+		return // damage is for the conversion to report
 	}
 	taken := map[uint64]bool{}
 	// take uses the first file at paths that holds any of the wanted units.
@@ -51,8 +82,7 @@ func (f *finder) findSplitFiles(binary, holder *candidate) {
 			return nil
 		}, paths...)
 		if found != nil {
-			found.Close()
-			f.use(found, convert.Split, ids)
+			f.useSplit(found, ids)
 		}
 	}
 

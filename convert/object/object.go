@@ -147,26 +147,28 @@ func Parse(data []byte, arch string) (f *File, err error) {
 	// mount reads headers in its own process.
 	defer func() {
 		if p := recover(); p != nil {
-			f, err = nil, fmt.Errorf("its headers are damaged, or it changed while they were read: %v", p)
+			f, err = nil, fmt.Errorf("its headers are damaged: %v", p)
 		}
 	}()
 	f = &File{data: data, sections: map[string][]part{}, loaded: map[string]*Section{}}
-	switch {
-	case bytes.HasPrefix(data, []byte(elfMagic)):
-		err = f.readELF()
-	case isMachO(data):
-		err = f.readMachO()
-	case isFat(data):
-		err = f.readFat(arch)
-	case isPE(data):
-		err = f.readPE()
-	default:
-		err = notBinary(data)
-	}
-	if err != nil {
+	if err := mmap.Guard(func() error { return f.readHeaders(arch) }); err != nil {
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *File) readHeaders(arch string) error {
+	switch {
+	case bytes.HasPrefix(f.data, []byte(elfMagic)):
+		return f.readELF()
+	case isMachO(f.data):
+		return f.readMachO()
+	case isFat(f.data):
+		return f.readFat(arch)
+	case isPE(f.data):
+		return f.readPE()
+	}
+	return notBinary(f.data)
 }
 
 // Close waits for sections that are still loading, and frees everything.

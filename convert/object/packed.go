@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/klauspost/compress/gzip"
@@ -13,6 +15,7 @@ import (
 	"github.com/ulikunitz/xz"
 
 	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
 // MaxPackedSize is the most that a compressed kernel module, or a
@@ -57,11 +60,19 @@ func IsPacked(f *os.File) bool {
 func readModuleHeader(r io.Reader) ([]byte, error) {
 	head := make([]byte, elf.EI_NIDENT+2)
 	_, err := io.ReadFull(r, head)
+	if isIOError(err) {
+		return nil, err
+	}
 	// One of the two bytes of e_type is zero, whichever the byte order.
 	if err != nil || string(head[:4]) != elfMagic || elf.Type(head[elf.EI_NIDENT])+elf.Type(head[elf.EI_NIDENT+1]) != elf.ET_REL {
 		return nil, fmt.Errorf("%w that can be converted: it is compressed, and not a kernel module", ErrNotBinary)
 	}
 	return head, nil
+}
+
+func isIOError(err error) bool {
+	_, ok := errors.AsType[*fs.PathError](err)
+	return ok
 }
 
 func unpackModule(unpack unpacker, data []byte) (*mmap.Region, error) {
@@ -86,6 +97,8 @@ func unpackAll(r io.Reader) (*mmap.Region, error) {
 	defer f.Close()
 	n, err := io.Copy(f, io.LimitReader(r, MaxPackedSize+1))
 	switch {
+	case shortage.Is(err):
+		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("the compressed data is damaged or cut off: %w", err)
 	case n > MaxPackedSize:

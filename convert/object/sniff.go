@@ -21,13 +21,7 @@ func Sniff(f *os.File) (arches []string, err error) {
 		return nil, err
 	}
 	if unpack := unpackerFor(head[:]); unpack != nil {
-		if r, err := unpack(io.NewSectionReader(f, 0, MaxSectionSize)); err == nil {
-			defer r.Close()
-			if _, err := readModuleHeader(r); err == nil {
-				return []string{""}, nil
-			}
-		}
-		return nil, nil
+		return sniffPacked(f, unpack)
 	}
 	if string(head[:]) != elfMagic && !isMachO(head[:]) && string(head[:3]) != fatMagic && string(head[:2]) != "MZ" {
 		return nil, nil
@@ -57,6 +51,21 @@ func Sniff(f *os.File) (arches []string, err error) {
 		return nil
 	})
 	return arches, err
+}
+
+func sniffPacked(f *os.File, unpack unpacker) ([]string, error) {
+	r, err := unpack(io.NewSectionReader(f, 0, MaxSectionSize))
+	if err == nil {
+		defer r.Close()
+		_, err = readModuleHeader(r)
+	}
+	switch {
+	case err == nil:
+		return []string{""}, nil
+	case isIOError(err):
+		return nil, err
+	}
+	return nil, nil
 }
 
 func (f *File) hasCode() bool {

@@ -12,9 +12,6 @@ import (
 
 // Starts returns where the program's unwind tables say that functions start, in any order.
 func (f *File) Starts() []uint64 {
-	if f.Relocatable {
-		return nil // its tables hold no addresses until it is linked
-	}
 	return f.clearModeBits(f.starts())
 }
 
@@ -39,18 +36,54 @@ func (f *File) appendEHFrame(starts []uint64, data []byte, address uint64) []uin
 }
 
 func (e *elfFile) starts() []uint64 {
-	const typeARMExidx = elf.SHT_LOPROC + 1
+	if e.Relocatable {
+		return e.relocatedStarts()
+	}
 	starts := e.searchTable()
 	hasTable := len(starts) > 0
 	for i, s := range e.headers.Sections {
 		switch {
 		case s.Name == ".eh_frame" && !hasTable:
 			starts = e.appendEHFrame(starts, e.contents[i], s.Addr)
-		case s.Type == typeARMExidx && e.headers.Machine == elf.EM_ARM:
+		case e.isExidx(s):
 			for c := cursor.New(e.contents[i], e.Order); c.Len() >= 8; c.Skip(4) {
 				place := uint32(s.Addr + c.Pos())
-				distance := int32(c.U32()<<1) >> 1 // of 31 bits
-				starts = append(starts, uint64(place+uint32(distance)))
+				starts = append(starts, uint64(place+uint32(prel31(c.U32()))))
+			}
+		}
+	}
+	return starts
+}
+
+func (e *elfFile) isExidx(s *elf.Section) bool {
+	return s.Type == elf.SHT_LOPROC+1 && e.headers.Machine == elf.EM_ARM
+}
+
+// prel31 reads the signed 31-bit distance that ARM's tables are made of.
+func prel31(word uint32) int32 { return int32(word<<1) >> 1 }
+
+// relocatedStarts is for tables that are not linked yet, whose relocations point to the functions.
+func (e *elfFile) relocatedStarts() (starts []uint64) {
+	for i, s := range e.ofType(elf.SHT_REL, elf.SHT_RELA) {
+		if int(s.Info) >= len(e.contents) {
+			continue
+		}
+		table, symbols := e.headers.Sections[s.Info], e.symbolTable(s.Link)
+		if table.Name != ".eh_frame" && !e.isExidx(table) {
+			continue
+		}
+		for r := range e.relocations(i) {
+			// RISC-V relocates the distances within a function too.
+			isDistance := e.headers.Machine == elf.EM_RISCV && elf.R_RISCV(r.kind) != elf.R_RISCV_32_PCREL
+			if r.kind == 0 || isDistance || r.symbol >= symbols.len() {
+				continue
+			}
+			if !r.explicit {
+				c := cursor.At(e.contents[s.Info], r.offset, e.Order)
+				r.addend = int64(prel31(c.U32()))
+			}
+			if target := symbols.at(r.symbol); target.section != nil && isCode(target.section) {
+				starts = append(starts, target.value+uint64(r.addend))
 			}
 		}
 	}
@@ -82,8 +115,8 @@ func (m *machoFile) starts() []uint64 {
 		address += step
 		starts = append(starts, address)
 	}
-	if len(starts) > 0 || m.DebugOnly {
-		return starts // the linker lists every function there
+	if len(starts) > 0 || m.DebugOnly || m.Relocatable {
+		return starts // the linker lists every function there; before that, each has a symbol
 	}
 	memory := m.Memory()
 	if s := m.headers.Section("__eh_frame"); s != nil {

@@ -46,7 +46,7 @@ func mapRegion(fd int, size int64, prot, flags int) (*Region, error) {
 	}
 	data, err := unix.Mmap(fd, 0, int(size), prot, flags)
 	if err != nil {
-		return nil, fmt.Errorf("map %d bytes: %w", size, err)
+		return nil, fmt.Errorf("%w %d bytes: %w", ErrRefused, size, err)
 	}
 	return &Region{data: data}, nil
 }
@@ -72,8 +72,8 @@ func (r *Region) Close() {
 	}
 }
 
-// ErrNoMemory reports that a mapping was refused for lack of memory.
-const ErrNoMemory = unix.ENOMEM
+// ErrRefused marks a mapping that the kernel would not make.
+var ErrRefused = errors.New("cannot map")
 
 // ErrFault reports that a mapped file shrank, or that its disk failed.
 var ErrFault = errors.New("the file changed or became unreadable while it was being read")

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/child"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
@@ -20,11 +22,46 @@ var converter = child.Task[job, verdict]{Name: "gsymfs: convert", Run: runJob}
 
 func init() { converter.Serve() }
 
-// A job describes the child's files: one for the entry, and then the inputs.
+// A job describes a conversion. The child's files are one for the entry, and then the inputs that are open.
 type job struct {
-	Arch  string
-	Roles []convert.Role
-	Units [][]uint64
+	Arch   string
+	Access access.Policy
+	Inputs []jobInput
+}
+
+type jobInput struct {
+	Role  convert.Role
+	Units []uint64
+	// An input that is closed has a Path, at which the child must find this very file.
+	Path     string
+	Identity access.Identity
+}
+
+func (l *loader) newJob(in inputs) (j job, files []*os.File) {
+	j = job{Arch: l.b.Description.Arch, Access: l.Access}
+	for _, h := range in {
+		next := jobInput{Role: h.Role, Units: h.Units}
+		if h.Reopen != nil {
+			next.Path, next.Identity = h.File.Name(), h.stamp.Identity
+		} else {
+			files = append(files, h.File)
+		}
+		j.Inputs = append(j.Inputs, next)
+	}
+	return j, files
+}
+
+func (j *job) inputs(files []*os.File) []convert.Input {
+	in := make([]convert.Input, len(j.Inputs))
+	for i, given := range j.Inputs {
+		in[i] = convert.Input{Role: given.Role, Units: given.Units}
+		if given.Path != "" {
+			in[i].Reopen = locate.Reopener(j.Access.OpenFile, given.Path, given.Identity)
+		} else {
+			in[i].File, files = files[0], files[1:]
+		}
+	}
+	return in
 }
 
 // A verdict says why a conversion failed, if it did.
@@ -36,16 +73,12 @@ type verdict struct {
 func runJob(j job, files []*os.File) (verdict, error) {
 	// When memory runs out, this process should be the one to go.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0)
-	in := make([]convert.Input, len(j.Roles))
-	for i := range in {
-		in[i] = convert.Input{File: files[1+i], Role: j.Roles[i], Units: j.Units[i]}
-	}
-	result, err := convert.Convert(in, convert.Options{Arch: j.Arch, Symbols: true})
+	result, err := convert.Convert(j.inputs(files[1:]), convert.Options{Arch: j.Arch, Symbols: true})
 	if err == nil {
 		err = module.WriteEntry(files[0], result)
 	}
 	if err != nil {
-		return verdict{err.Error(), isTransient(err)}, nil
+		return verdict{err.Error(), convert.IsTransient(err)}, nil
 	}
 	return verdict{}, nil
 }
@@ -89,11 +122,8 @@ func (l *loader) convert(in inputs) (*module.Module, error) {
 	}
 	start := time.Now()
 	data, err := mmap.Fill(func(entry *os.File) error {
-		j, files := job{Arch: l.b.Description.Arch}, []*os.File{entry}
-		for _, h := range in {
-			j.Roles, j.Units, files = append(j.Roles, h.Role), append(j.Units, h.Units), append(files, h.File)
-		}
-		v, err := converter.Call(l.ctx, j, files...)
+		j, files := l.newJob(in)
+		v, err := converter.Call(l.ctx, j, append([]*os.File{entry}, files...)...)
 		switch changed := in.verify(); {
 		case changed != nil:
 			return changed

@@ -3,6 +3,7 @@ package resolve
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
@@ -10,7 +11,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/access"
 )
 
-// A hashed input is an open file, and what it was when it was hashed.
+// A hashed input is a file, and what it was when it was hashed.
 type hashed struct {
 	convert.Input
 	stamp  access.Stamp
@@ -61,7 +62,11 @@ func (r *Resolver) fillDigest(h *hashed, notes map[string][]byte) (err error) {
 	if note := notes[h.noteName()]; len(note) == len(h.digest) {
 		h.digest = access.Digest(note)
 	} else {
-		if h.digest, err = h.stamp.Digest(h.File); err != nil {
+		err = h.Use(func(f *os.File) error {
+			h.digest, err = h.stamp.Digest(f)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		if h.stamp.Size >= noteFrom {
@@ -99,15 +104,25 @@ var errChanged = access.ErrChanged
 // verify checks that the files still hold what was hashed.
 func (in inputs) verify() error {
 	for _, h := range in {
-		if now, err := access.IdentityOf(h.File); err != nil || now != h.stamp.Identity {
-			return errChanged
-		}
-		// What is stored under the key must not rest on a checksum, which can be forged.
-		if !h.stamp.Settled() {
-			if now, err := h.stamp.Digest(h.File); err != nil || now != h.digest {
-				return errChanged
-			}
+		if err := h.Use(h.verify); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (h *hashed) verify(f *os.File) error {
+	identity, err := access.IdentityOf(f)
+	if err == nil && identity != h.stamp.Identity {
+		return errChanged
+	}
+	if err != nil || h.stamp.Settled() {
+		return err
+	}
+	// What is stored under the key must not rest on a checksum, which can be forged.
+	digest, err := h.stamp.Digest(f)
+	if err == nil && digest != h.digest {
+		return errChanged
+	}
+	return err
 }
