@@ -84,8 +84,11 @@ func isDamage(err error) bool { return err != nil && !errors.Is(err, dwarf.ErrNo
 // tree. Up to there, the encoder passes over the other parts' calls.
 const fewParts = 4
 
-// divide returns the calls that lie in each of some ascending, disjoint parts.
+// divide returns the calls that lie in each of some ascending, disjoint parts. It
+// returns nil if so many calls span so many parts that copies would only waste memory.
 func (t *inlineTree) divide(parts []span.Claim) []inlineTree {
+	const copiesEach = 32
+	budget := copiesEach * len(parts)
 	trees := make([]inlineTree, len(parts))
 	for i := range trees {
 		trees[i] = inlineTree{function: t.function, hasCalls: t.hasCalls}
@@ -95,8 +98,13 @@ func (t *inlineTree) divide(parts []span.Claim) []inlineTree {
 	for i, call := range t.calls {
 		depth := call.Depth
 		path = append(path[:depth], i)
+		budget += len(call.Ranges)
 		for _, r := range call.Ranges {
 			for p := len(parts) - len(span.EndingAfter(parts, r.Start)); p < len(parts) && parts[p].Start < r.End; p++ {
+				budget--
+				if budget < 0 {
+					return nil
+				}
 				tree, open := &trees[p], paths[p]
 				if depth > 0 && (len(open) < depth || open[depth-1] != path[depth-1]) {
 					continue // its caller is not in this part

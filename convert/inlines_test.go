@@ -34,3 +34,16 @@ func TestEachPartGetsOnlyItsOwnCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestCallsThatSpanEveryPartAreNotCopied(t *testing.T) {
+	const n = 1000
+	var parts []span.Claim
+	var tree inlineTree
+	for i := range uint64(n) {
+		parts = append(parts, span.Claim{Range: span.Range{Start: 10 * i, End: 10*i + 8}})
+		tree.add(gsym.Inline{Ranges: []span.Range{{End: 10 * n}}}, dwarf.Ref{})
+	}
+	if trees := tree.divide(parts); trees != nil {
+		t.Errorf("each part has %d calls", len(trees[0].calls))
+	}
+}
