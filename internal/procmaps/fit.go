@@ -25,14 +25,14 @@ func (m *Mapping) IsInode(file access.Identity) bool { return m.inode == file.In
 
 // CheckFile checks the file that is now at the mapping's path.
 func (m *Mapping) CheckFile(file access.Identity) error {
-	written := time.Unix(0, min(file.Modified, file.Changed)) // an mtime alone can be set to anything
+	changed := time.Unix(0, file.Changed) // cp -p sets the mtime back
 	switch {
 	case !m.OnDevice(file):
 		return nil
 	case !m.IsInode(file):
 		return fmt.Errorf("%w: its inode is %d, not %d", ErrOtherBuild, file.Inode, m.inode)
-	case !m.saved.IsZero() && written.After(m.saved): // a rebuilt file often gets the number of the old one
-		return fmt.Errorf("%w: it was written after the maps were saved", ErrOtherBuild)
+	case !m.saved.IsZero() && changed.After(m.saved): // a rebuilt file often gets the number of the old one
+		return fmt.Errorf("%w: it was changed after the maps were saved", ErrOtherBuild)
 	}
 	return nil
 }

@@ -6,17 +6,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/catalog"
 	"github.com/gsymfs/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/internal/procmaps"
 )
 
 // errOtherBuild marks evidence against a build. Any other error is about one frame only.
-var errOtherBuild = errors.New("another build than the log's")
+var errOtherBuild = errors.New("another build")
 
 func contradictionf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errOtherBuild, fmt.Sprintf(format, args...))
+}
+
+// misfitf is for the evidence of calls, which holds only for a stack as it was printed.
+func misfitf(format string, args ...any) error {
+	return fmt.Errorf("%w, or the trace is cut or mixed up: %s", errOtherBuild, fmt.Sprintf(format, args...))
 }
 
 func isContradiction(err error) bool {
@@ -95,14 +99,15 @@ func (b *build) checkCall(t *trace, frame *stackFrame, at uint64) error {
 	if frame.usage == returned && frame.isCounter {
 		return b.checkTrap(at)
 	}
-	if frame.unwinder == noUnwinder || frame.sigreturn == machine.Yes {
+	// A report's later stacks can start with an address that only stands for its function.
+	if frame.unwinder == noUnwinder || frame.sigreturn == machine.Yes || frame.usage == innermost && frame.previous != nil {
 		return nil
 	}
 	if b.isOutsideCode(at) && b.isOutsideCode(at-1) {
 		if frame.unwinder == lossy || frame.usage == steppedBack {
 			return nil
 		}
-		return contradictionf("it has no code at %#x", at)
+		return misfitf("it has no code at %#x", at)
 	}
 
 	returnAddress := b.returnAddress(frame, at)
@@ -122,7 +127,7 @@ func (b *build) checkCall(t *trace, frame *stackFrame, at uint64) error {
 	case frame.outer == nil && b.mayBeStackBottom(returnAddress):
 		return nil
 	}
-	return contradictionf("no call returns to %#x", returnAddress)
+	return misfitf("no call returns to %#x", returnAddress)
 }
 
 // returnAddress undoes a sanitizer's step back into the call.
@@ -134,28 +139,29 @@ func (b *build) returnAddress(frame *stackFrame, at uint64) uint64 {
 }
 
 func (b *build) isOutsideCode(at uint64) bool {
-	var sections []object.CodeSection
-	switch {
-	case b.image != nil:
+	if b.image != nil {
 		return len(b.image.Segments) > 0 && b.image.CodeAt(at) == nil
-	case b.binary != nil:
-		sections = b.binary.Description.Code
 	}
-	return len(sections) > 0 && !slices.ContainsFunc(sections, func(s object.CodeSection) bool { return s.Contains(at) })
+	// A debug file has a symbol or DWARF for all but the padding.
+	if b.binary == nil {
+		return false
+	}
+	_, inFunction := b.code.FunctionAt(at)
+	return !inFunction
 }
 
 // checkCallee holds a direct call to the next frame in.
 func (b *build) checkCallee(frame *stackFrame, call machine.Instruction) error {
 	inner := frame.inner
 	switch {
-	case frame.unwinder != precise:
+	case frame.unwinder != precise, frame.afterGap:
 		return nil
 	case inner == nil:
 		return b.checkFirstCallee(frame, call)
 	case inner.groupKey() != frame.groupKey() && b.code.MayLeave(call):
 		return nil
 	case inner.groupKey() != frame.groupKey():
-		return contradictionf("the call at %#x does not lead to %s", call.Start, inner.name())
+		return misfitf("the call at %#x does not lead to %s", call.Start, inner.name())
 	}
 	at, err := b.addressOf(inner)
 	if err != nil {
@@ -163,7 +169,7 @@ func (b *build) checkCallee(frame *stackFrame, call machine.Instruction) error {
 	}
 	at = b.addressToLookUp(inner, at)
 	if !b.code.MayReach(call, at) || b.isDetour(call, at) {
-		return contradictionf("the call at %#x does not lead to the frame at %#x", call.Start, at)
+		return misfitf("the call at %#x does not lead to the frame at %#x", call.Start, at)
 	}
 	return nil
 }
@@ -189,7 +195,7 @@ func (b *build) checkFirstCallee(frame *stackFrame, call machine.Instruction) er
 	}
 	callee, known := b.code.Callee(call)
 	if known && frame.previous == nil && !isBacktrace(callee) && b.code.CallsElsewhere(call, isBacktrace) {
-		return contradictionf("the call at %#x is not the one that takes the backtrace", call.Start)
+		return misfitf("the call at %#x is not the one that takes the backtrace", call.Start)
 	}
 	return nil
 }
@@ -200,7 +206,7 @@ func (b *build) checkBoundary(frame *stackFrame, at uint64) error {
 		at += b.code.Step()
 	}
 	if b.code.IsBoundary(at) == machine.No {
-		return contradictionf("no instruction starts at %#x", at)
+		return misfitf("no instruction starts at %#x", at)
 	}
 	return nil
 }

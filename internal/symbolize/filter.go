@@ -190,7 +190,8 @@ func (s *stream) addRecord(ctx context.Context, r *record, line []byte) {
 		s.judge.kernel.update(r.kernel)
 	}
 	if len(s.trace.frames) == 0 && len(r.frames) > 0 {
-		s.trace.signalled = s.parser.signal.Match(s.heading[max(0, len(s.heading)-headingSize):])
+		prefix, _, _ := bytes.Cut(line[:min(len(line), headingSize)], []byte(r.frames[0].groupKey().path))
+		s.trace.signalled = s.parser.signal.Match(s.heading[max(0, len(s.heading)-headingSize):]) || s.parser.signal.Match(prefix)
 	}
 	if frames := s.trace.add(r); len(frames) > 0 {
 		s.places = append(s.places, heldLine{len(s.held), newlineOf(line), frames})

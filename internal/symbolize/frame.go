@@ -21,6 +21,8 @@ type stackFrame struct {
 	mapping   *procmaps.Mapping // of a runtimeAddress or a segmentAddress
 	code      *codeDump         // the bytes around it, if the log has them
 
+	// afterGap means that other lines came between it and inner. They may stand for frames that were cut.
+	afterGap     bool
 	previous     *stackFrame    // in its trace
 	inner, outer *stackFrame    // the neighbours in its stack, where they are known
 	sigreturn    machine.Answer // whether it is what a signal handler returns to
@@ -66,14 +68,12 @@ const (
 // interrupted reports whether a signal stopped the frame, which then is at no call.
 func (s *stackFrame) interrupted() machine.Answer {
 	switch {
-	case s.inner == nil && s.previous != nil && s.previous.sigreturn == machine.Yes: // the line between may be any
-		return machine.Unknown
-	case s.inner == nil:
-		return machine.No
-	case s.kind == kernelSymbol:
+	case s.inner != nil && s.kind == kernelSymbol:
 		return machine.AnswerOf(slices.Contains(exceptionNames, s.inner.Function))
+	case s.inner != nil:
+		return s.inner.sigreturn
 	}
-	return s.inner.sigreturn
+	return machine.No
 }
 
 // loadAddress returns where the log shows the frame's binary to be loaded.

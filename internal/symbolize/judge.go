@@ -242,7 +242,7 @@ func (j *judge) lookUp(b *build, frame *stackFrame) ([]byte, error) {
 	}
 	at := b.addressToLookUp(frame, given)
 	text, err := j.framesAt(b, at)
-	if err != nil || at == given || frame.inner == nil || frame.interrupted() != machine.Unknown {
+	if err != nil || at == given || frame.interrupted() != machine.Unknown {
 		return text, err
 	}
 	// A call comes right before the address, and yet a signal may have struck there.

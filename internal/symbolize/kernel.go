@@ -18,16 +18,17 @@ type kernelPatterns struct {
 
 func compileKernelPatterns() kernelPatterns {
 	// The program counter on x86, PowerPC, arm and others, SPARC, RISC-V and MIPS, LoongArch, s390, ARC and PA-RISC.
-	const registers = `[RE]?IP|NIP|pc|PC|TPC|s?epc|era|ERA|PSW|ERET|IAOQ\[0\]`
+	const registers = `IP|NIP|pc|PC|TPC|s?epc|era|ERA|PSW|ERET|IAOQ\[0\]`
 	const numbers = `(?:[\s:=()<>\[\]]|(?:0x)?HEX)*`
+	const release, build = `(\d+\.\d+[\w.+~-]*)`, `(#[\w.+~-]+)([^"\\]*)` // a quote ends a field of a structured log
 	return kernelPatterns{
 		symbol:   pattern(`([\w.$]+)\+(0xHEX)/(0xHEX)(?: \[([\w-]+)(?: (HEX))?\])?( \(PK?\))?`),
-		counter:  pattern(`(?:(?:^|[\s:>\[\]])(?:` + registers + `)(?: is at|[\s:\]])` + numbers + `|(?:idling|ernel BUG|(?:interrupt|Exception): HEX) at )$`),
+		counter:  pattern(`(?:(?:[RE]IP|(?:^|[^\w.-])(?:` + registers + `))(?: is at|[\s:\]])` + numbers + `|(?:idling|ernel BUG|(?:interrupt|Exception): HEX) at )$`),
 		warning:  pattern(`WARNING: (?:.* )?at (?:\S+ )?$`),
 		strayPC:  pattern(`\b[RE]IP: |segfault at`),
-		header:   pattern(`\b[Cc]omm: .* (\d+\.\d+\S*) (#\S+)(.*)`),
-		banner:   pattern(`Linux version (\d+\.\d+\S*) \(.*\) (#\S+)(.*)`),
-		stamp:    pattern(`Debian \S+|\d\d:\d\d:\d\d`),
+		header:   pattern(`\b[Cc]omm: .* ` + release + ` ` + build),
+		banner:   pattern(`Linux version ` + release + ` \(.*\) ` + build),
+		stamp:    pattern(`Debian [\w.+~-]+|\d\d:\d\d:\d\d \S+ \d{4}`),
 		kernelID: pattern(`\b[[:xdigit:]]{40}\b`),
 		codeLine: pattern(`\bCode: ((?:HEX +)*)[<(](HEX)[>)]((?: +HEX\b)*)`),
 	}

@@ -21,9 +21,10 @@ type record struct {
 	patience      int
 	opens, closes bool // a trace
 
-	code    *codeDump
-	kernel  *kernelBuild
-	strayPC bool // it has a program counter that names no binary
+	code      *codeDump
+	kernel    *kernelBuild
+	lostFrame bool // it is a frame, but names no binary
+	strayPC   bool // it has a program counter that names no binary
 }
 
 // The patience of a plain stack allows for a line from another thread. A report
@@ -51,7 +52,7 @@ type sanitizerStack struct {
 }
 
 type patterns struct {
-	colour, numbered, sanitizerError, glibc, fault, element, bare, bareNumber, signal *regexp.Regexp
+	colour, numbered, sanitizerError, glibc, fault, element, bare, bareNumber, lostFrame, signal *regexp.Regexp
 	kernelPatterns
 }
 
@@ -69,13 +70,14 @@ func newParser(maps procmaps.Maps) *parser {
 		element:        pattern(`\{\{\{([a-z]+)(?::(.*?))?\}\}\}`),
 		bare:           pattern(`\b(?:0x)?[[:xdigit:]]{5,16}\b(?:-HEX)?`),
 		bareNumber:     pattern(`(?:#(\d+)|(?:^|\s)(\d+)[:#])\s+$`),
+		lostFrame:      pattern(`(?:\[(?:0xHEX|\(nil\))\]|^\W*0xHEX)\s*$`),
 		signal:         pattern(`(?i)\bsig(?:nal|segv|bus|ill|fpe|trap|abrt|alrm|prof)|\b(?:seg)?fault\b|\bsegv\b|bus error|illegal instruction`),
 		kernelPatterns: compileKernelPatterns(),
 	}}
 }
 
 // clues holds some text of every line that matters, unless there are maps.
-var clues = bytes.Split([]byte("0x|0X| ip|{{{|omm: |Code: |Call |---[|Linux version|Stack dump|Sanitizer: "), []byte("|"))
+var clues = bytes.Split([]byte("0x|0X| ip|{{{|omm: |Code: |Call |---[|Linux version|Stack dump|Sanitizer: |(nil)"), []byte("|"))
 
 // parse returns the records on a line. It has several if a progress bar overwrote it.
 func (p *parser) parse(raw []byte) (records []record) {
@@ -98,7 +100,7 @@ func (p *parser) parse(raw []byte) (records []record) {
 // parsePart tries each format in turn.
 func (p *parser) parsePart(line string) (record, bool) {
 	for _, format := range [...]func(string) (record, bool){
-		p.parseMarkup, p.parseNumbered, p.parseFault, p.parseKernelFrames, p.parseGlibc, p.parseKernelContext, p.parseHeading, p.parseBare,
+		p.parseMarkup, p.parseNumbered, p.parseFault, p.parseKernelFrames, p.parseGlibc, p.parseKernelContext, p.parseHeading, p.parseBare, p.parseLostFrame,
 	} {
 		if r, ok := format(line); ok {
 			return r, true
@@ -143,8 +145,8 @@ func (p *parser) parseHeading(line string) (record, bool) {
 		return record{}, false
 	}
 	signals := []string{"SEGV", "BUS", "FPE", "ILL", "ABRT", "TRAP", "stack-overflow", "UNKNOWN"}
-	fatal := m[1] == "Address" || m[1] == "UndefinedBehavior"
-	p.llvmCrash, p.announced = false, sanitizerStack{fatal: fatal, atCall: fatal && !slices.Contains(signals, m[2])}
+	isSignal, isAddress := slices.Contains(signals, m[2]), m[1] == "Address"
+	p.llvmCrash, p.announced = false, sanitizerStack{fatal: isSignal || isAddress, atCall: isAddress && !isSignal}
 	return record{opens: true}, true
 }
 
@@ -265,4 +267,10 @@ func (p *parser) parseBare(line string) (r record, ok bool) {
 	}
 	r.patience = stackPatience
 	return r, len(r.frames) > 0
+}
+
+// parseLostFrame reads a frame in code that was made at run time, or at a null pointer.
+func (p *parser) parseLostFrame(line string) (record, bool) {
+	const longest = 64
+	return record{lostFrame: true}, p.lostFrame.MatchString(line[max(0, len(line)-longest):])
 }

@@ -57,7 +57,7 @@ func (b *build) isReturnAddress(frame *stackFrame, at uint64) bool {
 	case found == machine.No && frame.kind == kernelSymbol: // it patches calls over nops
 		before, ok := b.code.Covering(at - 1)
 		return ok && before.Kind == machine.Nop
-	case found == machine.Yes && frame.inner != nil && frame.interrupted() == machine.Unknown:
+	case found == machine.Yes && frame.interrupted() == machine.Unknown:
 		return b.code.MayLeave(call) // to the libc that the frame inside is in
 	}
 	return found != machine.No

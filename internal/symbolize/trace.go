@@ -15,6 +15,7 @@ type trace struct {
 
 	gap       int  // lines since its last frame
 	patience  int  // how long that gap can get
+	lost      bool // the gap has a frame that is in no binary
 	signalled bool // the text before it speaks of a signal
 	hasHeader bool // it has its own line on the kernel's build
 
@@ -48,7 +49,11 @@ func (t *trace) add(r *record) []*stackFrame {
 	for i := range r.frames {
 		t.addFrame(&r.frames[i])
 		t.gap, t.patience = 0, r.patience
+		if r.frames[i].looksLikeSigreturn() { // without it, the next frame would be misread
+			t.patience = reportPatience
+		}
 	}
+	t.lost = t.lost || r.lostFrame
 	t.hasHeader = t.hasHeader || r.kernel != nil
 	if r.strayPC {
 		t.counters = nil
@@ -65,7 +70,10 @@ func (t *trace) addFrame(frame *stackFrame) {
 	}
 	if frame.previous != nil && t.follows(frame.previous, frame) {
 		frame.inner, frame.previous.outer = frame.previous, frame
+		frame.afterGap = t.gap > 0 && frame.number == unnumbered
 	}
+	t.lost = false
+	t.completeNames(frame)
 	if address, shown := frame.loadAddress(); shown {
 		t.loaded[frame.groupKey()] = address
 	}
@@ -75,12 +83,25 @@ func (t *trace) addFrame(frame *stackFrame) {
 	t.frames = append(t.frames, frame)
 }
 
+// completeNames gives a frame's path to the earlier ones that have only its file
+// name. ThreadSanitizer prints the path in its summary alone.
+func (t *trace) completeNames(frame *stackFrame) {
+	if frame.usage != innermost || frame.number != unnumbered {
+		return
+	}
+	for _, earlier := range t.frames {
+		if earlier.path == frame.name() && earlier.id == frame.id {
+			earlier.path = frame.path
+		}
+	}
+}
+
 // follows reports whether a frame is the next one out from another, with none lost between them.
 func (t *trace) follows(inner, frame *stackFrame) bool {
 	if frame.number != unnumbered {
 		return inner.number != unnumbered && frame.number == inner.number+1
 	}
-	return t.gap == 0 && inner.number == unnumbered && inner.unwinder == frame.unwinder
+	return !t.lost && inner.number == unnumbered && inner.unwinder == frame.unwinder
 }
 
 // addCode finds the program counter that a Code: line is for. x86 prints one
@@ -105,7 +126,7 @@ func (t *trace) isComplete() bool {
 		return false
 	}
 	last := t.frames[len(t.frames)-1]
-	return last.Function == "_start" || last.inner != nil && last.inner.Function == "__libc_start_main"
+	return last.Function == "_start" || last.inner != nil && !last.afterGap && last.inner.Function == "__libc_start_main"
 }
 
 // canWait reports whether lines that are still to come can change the pending answers.
