@@ -66,7 +66,7 @@ func (w *worker) liveAtZero() *dwarf.Sequence {
 	}
 	hasLabels := false
 	for i, mark := range w.marks {
-		if mark.Role != dwarf.RoleLabel || mark.Parent >= 0 {
+		if mark.Role != dwarf.RoleLabel {
 			continue
 		}
 		hasLabels = true

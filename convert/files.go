@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
@@ -53,6 +54,11 @@ func openInput(in Input, arch string) (file *object.File, err error) {
 		return err
 	})
 	return file, err
+}
+
+// ofProgram returns the files that have the program's symbols and addresses.
+func (f *files) ofProgram() []*object.File {
+	return slices.DeleteFunc([]*object.File{f.binary, f.debug, f.mini}, func(file *object.File) bool { return file == nil })
 }
 
 func (f *files) withDWARF() *object.File { return cmp.Or(f.debug, f.binary) }

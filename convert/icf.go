@@ -158,7 +158,7 @@ type frame struct {
 func (t *inlineTree) frame(i int, r span.Range) frame {
 	f, ranges, depth := frame{entry: t.function, isOuter: i < 0}, []span.Range{r}, -1
 	if i >= 0 {
-		f.entry, ranges, depth = t.entries[i], t.calls[i].Ranges, t.calls[i].Depth
+		f.entry.Offset, ranges, depth = t.offsets[i], t.calls[i].Ranges, t.calls[i].Depth
 	}
 	var inner []span.Range
 	for _, call := range t.calls[i+1:] {

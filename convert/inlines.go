@@ -12,19 +12,19 @@ import (
 type inlineTree struct {
 	function dwarf.Ref
 	calls    []gsym.Inline // each before those inside it
-	entries  []dwarf.Ref   // of each call
+	offsets  []uint64      // of each call's entry
 	hasCalls bool          // in any part
 	nameErr  error         // why a call has no name
 }
 
-func (t *inlineTree) add(call gsym.Inline, entry dwarf.Ref) {
-	t.calls, t.entries, t.hasCalls = append(t.calls, call), append(t.entries, entry), true
+func (t *inlineTree) add(call gsym.Inline, offset uint64) {
+	t.calls, t.offsets, t.hasCalls = append(t.calls, call), append(t.offsets, offset), true
 }
 
 // readTree fills w.tree with the calls under mark i.
 func (w *worker) readTree(i int) error {
 	const outside = -2 // in a nested function or class, which is no part of this tree
-	w.tree = inlineTree{function: w.entries.At(w.marks[i]), calls: w.tree.calls[:0], entries: w.tree.entries[:0]}
+	w.tree = inlineTree{function: w.entries.At(w.marks[i]), calls: w.tree.calls[:0], offsets: w.tree.offsets[:0]}
 	w.spans, w.depths = w.spans[:0], append(w.depths[:0], -1)
 	for _, mark := range w.marks[i+1:] {
 		if int(mark.Parent) < i {
@@ -45,7 +45,7 @@ func (w *worker) readTree(i int) error {
 			continue
 		}
 		call.Depth = depth
-		w.tree.add(call, entry)
+		w.tree.add(call, entry.Offset)
 		w.depths = append(w.depths, depth)
 	}
 	return nil
@@ -112,7 +112,7 @@ func (t *inlineTree) divide(parts []span.Claim) []inlineTree {
 				if len(open) == depth || open[depth] != i {
 					paths[p] = append(open[:depth], i)
 					call.Ranges = nil
-					tree.add(call, t.entries[i])
+					tree.add(call, t.offsets[i])
 				}
 				last := &tree.calls[len(tree.calls)-1]
 				last.Ranges = append(last.Ranges, r)

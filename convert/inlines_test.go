@@ -4,7 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gsymfs/gsymfs/convert/dwarf"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
@@ -19,9 +18,9 @@ func TestEachPartGetsOnlyItsOwnCalls(t *testing.T) {
 		parts, everywhere = append(parts, span.Claim{Range: r}), append(everywhere, r)
 	}
 	var tree inlineTree
-	tree.add(gsym.Inline{Ranges: everywhere[1:]}, dwarf.Ref{})
+	tree.add(gsym.Inline{Ranges: everywhere[1:]}, 0)
 	for i := range n {
-		tree.add(gsym.Inline{Depth: 1, CallLine: uint32(i), Ranges: everywhere[i : i+1]}, dwarf.Ref{})
+		tree.add(gsym.Inline{Depth: 1, CallLine: uint32(i), Ranges: everywhere[i : i+1]}, 0)
 	}
 	trees := tree.divide(parts)
 	if len(trees[0].calls) > 0 {
@@ -41,7 +40,7 @@ func TestCallsThatSpanEveryPartAreNotCopied(t *testing.T) {
 	var tree inlineTree
 	for i := range uint64(n) {
 		parts = append(parts, span.Claim{Range: span.Range{Start: 10 * i, End: 10*i + 8}})
-		tree.add(gsym.Inline{Ranges: []span.Range{{End: 10 * n}}}, dwarf.Ref{})
+		tree.add(gsym.Inline{Ranges: []span.Range{{End: 10 * n}}}, 0)
 	}
 	if trees := tree.divide(parts); trees != nil {
 		t.Errorf("each part has %d calls", len(trees[0].calls))

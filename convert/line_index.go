@@ -8,20 +8,21 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
 	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 // A lineIndex is a line table with its sequences ordered for searching.
 type lineIndex struct {
 	dwarf.LineTable
-	live  []*dwarf.Sequence // by start, then in the program's order
-	reach []uint64          // for each, the highest end of it and those before it
+	live   []*dwarf.Sequence // by start, then in the program's order
+	bounds []span.Range      // for each, its start and the highest end so far, packed for searching
 	// Linkers move discarded code to address 0, so at most one of these is live.
 	atZero    []*dwarf.Sequence
 	deadUntil uint64 // how far those reach
 }
 
 func (x *lineIndex) read(u *dwarf.Unit, c *conversion) error {
-	x.live, x.reach, x.atZero, x.deadUntil = x.live[:0], x.reach[:0], x.atZero[:0], 0
+	x.live, x.bounds, x.atZero, x.deadUntil = x.live[:0], x.bounds[:0], x.atZero[:0], 0
 	if err := x.Read(u); err != nil {
 		return err
 	}
@@ -37,7 +38,7 @@ func (x *lineIndex) read(u *dwarf.Unit, c *conversion) error {
 	var reach uint64
 	for _, s := range x.live {
 		reach = max(reach, s.End)
-		x.reach = append(x.reach, reach)
+		x.bounds = append(x.bounds, span.Range{Start: s.Start, End: reach})
 	}
 	return nil
 }
@@ -45,8 +46,8 @@ func (x *lineIndex) read(u *dwarf.Unit, c *conversion) error {
 // after returns the index of the first live sequence that starts after address,
 // and whether one of those before it covers address.
 func (x *lineIndex) after(address uint64) (i int, covered bool) {
-	i = sort.Search(len(x.live), func(i int) bool { return x.live[i].Start > address })
-	return i, i > 0 && x.reach[i-1] > address
+	i = sort.Search(len(x.bounds), func(i int) bool { return x.bounds[i].Start > address })
+	return i, i > 0 && x.bounds[i-1].End > address
 }
 
 // linePrograms keeps the work on a line program from growing with the number of

@@ -126,15 +126,15 @@ func (l *unitLines) rowsFrom(s *dwarf.Sequence, address uint64) []dwarf.Row {
 // rowsIn returns the rows of s that apply to r, whose start s covers.
 func (l *unitLines) rowsIn(s *dwarf.Sequence, r span.Range) []dwarf.Row {
 	rows, end := l.rowsFrom(s, r.Start), min(r.End, s.End)
-	n := 0
-	for n < len(rows) && rows[n].Address < end {
-		n++
-	}
-	return rows[:n]
+	return rows[:sort.Search(len(rows), func(i int) bool { return rows[i].Address >= end })]
 }
 
 func (l *unitLines) appendPart(dst []gsym.Row, s *dwarf.Sequence, r span.Range) []gsym.Row {
-	for _, row := range l.rowsIn(s, r) {
+	end := min(r.End, s.End)
+	for _, row := range l.rowsFrom(s, r.Start) {
+		if row.Address >= end {
+			break
+		}
 		dst = append(dst, gsym.Row{Address: max(row.Address, r.Start), File: l.file(uint64(row.File)), Line: row.Line})
 	}
 	return dst

@@ -29,14 +29,14 @@ type origin struct {
 }
 
 func (w *worker) looseRows(program dwarf.LineProgram) (loose []looseRows) {
-	described := make([]span.Range, len(w.claims))
-	for i, claim := range w.claims {
-		described[i] = claim.Range
+	w.spans = append(w.spans[:0], w.overlays...)
+	for _, claim := range w.claims {
+		w.spans = append(w.spans, claim.Range)
 	}
-	taken := span.NewSet(append(described, w.overlays...))
+	taken := span.NewSet(w.spans)
 	for _, s := range slices.Concat(w.lines.zero, w.lines.live) {
 		for gap := range taken.Gaps(s.Range) {
-			if len(w.symbols.claimsIn(gap)) > 0 {
+			if w.symbols.claimsAny(gap) {
 				origin := w.originOf(w.lines.rowsIn(s, gap))
 				loose = append(loose, looseRows{gap, w.lines.appendPart(nil, s, gap), program, origin, w.mayBeFolded(gap.Start)})
 			}
@@ -62,8 +62,12 @@ func (w *worker) declaresFunctions() bool {
 
 func (w *worker) originOf(rows []dwarf.Row) origin {
 	row := rows[max(0, slices.IndexFunc(rows, func(r dwarf.Row) bool { return r.Line != 0 }))]
-	w.text, _ = w.unit.AppendPath(w.text[:0], uint64(row.File)) // unknown paths count as one
-	return origin{path.Clean(string(w.text)), row.Line}
+	file := w.lines.file(uint64(row.File))
+	if w.cleanPaths[file] == "" {
+		w.text, _ = w.unit.AppendPath(w.text[:0], uint64(row.File)) // unknown paths count as one
+		w.cleanPaths[file] = path.Clean(string(w.text))
+	}
+	return origin{w.cleanPaths[file], row.Line}
 }
 
 // A looseIndex is the loose rows of all units.

@@ -26,7 +26,7 @@ type symbolTable struct {
 // readSymbols sets c.symbols, and c.code, which symbols can add to.
 func (c *conversion) readSymbols() error {
 	binary := c.files.binary
-	symbols, limits, err := c.gatherSymbols()
+	symbols, err := c.gatherSymbols()
 	if err != nil {
 		return err
 	}
@@ -34,6 +34,7 @@ func (c *conversion) readSymbols() error {
 	for _, section := range binary.Code {
 		sections = append(sections, section.Range)
 	}
+	var limits []uint64 // where code without a size must end
 	for _, section := range sections {
 		limits = append(limits, section.End)
 	}
@@ -57,39 +58,53 @@ func (c *conversion) readSymbols() error {
 	for i := range t.code {
 		t.addresses[i] = t.code[i].Address
 	}
+	if slices.ContainsFunc(t.code, func(s object.Symbol) bool { return s.Size == 0 }) {
+		starts, err := c.functionStarts()
+		if err != nil {
+			return err
+		}
+		limits = append(limits, starts...)
+	}
 	t.claim(limits, c.code)
 	c.symbols = t
 	return nil
 }
 
-// gatherSymbols returns the symbols of all inputs, and where their unwind tables start functions.
-func (c *conversion) gatherSymbols() (all []object.Symbol, starts []uint64, err error) {
+// gatherSymbols returns the symbols of all inputs.
+func (c *conversion) gatherSymbols() (all []object.Symbol, err error) {
 	f := c.files
 	f.mini, err = f.binary.MiniDebugInfo()
 	if errors.Is(err, os.ErrNotExist) {
 		err = nil
 	}
 	if err := c.warnings.tolerate(err); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	starts = f.binary.Starts()
-	for _, file := range []*object.File{f.binary, f.debug, f.mini} {
-		if file == nil {
-			continue
+	for _, file := range f.ofProgram() {
+		symbols, err := file.SymbolsFor(f.binary)
+		if err := c.warnings.tolerate(err); err != nil {
+			return nil, err
 		}
-		symbols, symbolsErr := file.SymbolsFor(f.binary)
-		more, framesErr := file.DebugFrameStarts()
-		if err := cmp.Or(c.warnings.tolerate(symbolsErr), c.warnings.tolerate(framesErr)); err != nil {
-			return nil, nil, err
-		}
-		starts = append(starts, more...)
 		if all == nil {
 			all = symbols
 		} else {
 			all = append(all, symbols...)
 		}
 	}
-	return all, starts, nil
+	return all, nil
+}
+
+// functionStarts returns where the unwind tables of all inputs start functions.
+func (c *conversion) functionStarts() ([]uint64, error) {
+	starts := c.files.binary.Starts()
+	for _, file := range c.files.ofProgram() {
+		more, err := file.DebugFrameStarts()
+		if err := c.warnings.tolerate(err); err != nil {
+			return nil, err
+		}
+		starts = append(starts, more...)
+	}
+	return starts, nil
 }
 
 // sortSymbols sorts in place and drops repeats, as most symbols are in .dynsym too.
@@ -140,7 +155,7 @@ func (t *symbolTable) groupAt(first int, address uint64) []object.Symbol {
 // claim works out what each symbol covers. One without a size reaches to the
 // next symbol or limit, unless it is a mere label inside a function that has one.
 func (t *symbolTable) claim(limits []uint64, code span.Set) {
-	slices.Sort(limits)
+	radix.Sort(limits, func(limit *uint64) uint64 { return *limit }, nil)
 	claims := make([]span.Claim, 0, len(t.code))
 	var sizedUntil uint64
 	for i := 0; i < len(t.code); {
@@ -166,6 +181,12 @@ func (t *symbolTable) claim(limits []uint64, code span.Set) {
 		i += len(group)
 	}
 	t.claims = span.Flatten(make([]span.Claim, 0, len(claims)), claims)
+}
+
+// claimsAny reports whether a symbol covers part of r.
+func (t *symbolTable) claimsAny(r span.Range) bool {
+	rest := span.EndingAfter(t.claims, r.Start)
+	return len(rest) > 0 && rest[0].Start < r.End
 }
 
 // claimsIn returns the claims that cover part of r.

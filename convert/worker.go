@@ -13,9 +13,10 @@ import (
 // A worker converts one unit at a time, reusing its memory.
 type worker struct {
 	*transformer
-	results   []unitResult
-	sightings []sighting
-	shared    map[sharedName]gsym.StringID // names of functions in other units
+	results    []unitResult
+	sightings  []sighting
+	shared     map[sharedName]gsym.StringID // names of functions in other units
+	cleanPaths map[gsym.FileID]string
 
 	// The unit at hand.
 	unit, split dwarf.Unit
@@ -51,7 +52,7 @@ type function struct {
 
 func newWorker(t *transformer) *worker {
 	return &worker{
-		transformer: t, lines: unitLines{builder: t.builder},
+		transformer: t, lines: unitLines{builder: t.builder}, cleanPaths: map[gsym.FileID]string{},
 		shared: map[sharedName]gsym.StringID{}, names: map[uint64]gsym.StringID{}, twins: map[span.Claim]bool{},
 	}
 }

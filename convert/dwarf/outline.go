@@ -25,7 +25,7 @@ const (
 	RoleCodeless
 	// RoleInlined is an inlined call.
 	RoleInlined
-	// RoleLabel is a label with an address.
+	// RoleLabel is a label with an address, in assembly.
 	RoleLabel
 )
 
@@ -90,6 +90,7 @@ func (u *Unit) walk() error {
 		steps       = u.abbrevs.steps
 		marks       = u.marks
 		skipLeaves  = u.Language.isC() && u.data.sections.Order == binary.LittleEndian
+		withLabels  = u.Language.IsAssembly()
 		parent      = int32(-1)
 		parents     = make([]int32, 0, 64) // the parent at each open level
 		start, code int
@@ -152,7 +153,7 @@ func (u *Unit) walk() error {
 		}
 
 		inner := parent
-		if a.role != roleNone {
+		if a.role != roleNone && (a.role != RoleLabel || withLabels) {
 			inner, marks = int32(len(marks)), append(marks, Mark{uint32(start), parent, a.role})
 		}
 		if a.children {
