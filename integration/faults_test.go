@@ -153,7 +153,7 @@ func TestDamagedStoreIsRebuilt(t *testing.T) {
 	m := w.mount()
 	w.want("cat mnt/app/lookup/"+a, appFrames)
 	m.stop(syscall.SIGTERM)
-	w.want("gsymfs cache ls | tail -n 1 | cut -d, -f1; cat cache/keep", "1 entry\nmine")
+	w.want("gsymfs cache ls | tail -n 1 | cut -d, -f1; cat cache/keep; grep -c damaged "+m.log, "1 entry\nmine\n1")
 }
 
 func TestUnusableCacheDisk(t *testing.T) {
