@@ -77,8 +77,8 @@ func (l *loader) fail(err error, start time.Time) {
 
 // isTransient tells bad luck from bad input.
 func isTransient(err error) bool {
-	kinds := []error{errChanged, mmap.ErrFault, child.ErrCrashed, child.ErrLost, context.Canceled, syscall.EIO, syscall.ESTALE}
-	return shortage.Is(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+	kinds := []error{child.ErrCrashed, child.ErrLost, context.Canceled, syscall.EIO, syscall.ESTALE}
+	return convert.IsTransient(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 func (l *loader) open(path string) (*os.File, error) {
