@@ -44,10 +44,11 @@ standard input if none is given. Each frame is a line: address, function and fil
 
 func lookup(c *cli.Context, r *resolve.Resolver) error {
 	mode, files := resolve.Mode{Caller: c.Bool("caller"), Offset: c.Bool("offset")}, 1
+	if c.IsSet("maps") && mode.Offset {
+		return usagef("--maps takes run-time addresses, so it cannot go with --offset")
+	}
 	if c.IsSet("maps") {
-		if files = 0; mode.Offset {
-			return usagef("--maps takes run-time addresses, so it cannot go with --offset")
-		}
+		files = 0
 	}
 	args, err := arguments(c, files, math.MaxInt)
 	if err != nil {

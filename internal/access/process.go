@@ -12,13 +12,13 @@ import (
 )
 
 var processRoot = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(.*proc/\d+(?:/task/\d+)?/root)(/.*)?$`)
+	return regexp.MustCompile(`^(.*/proc/\d+(?:/task/\d+)?/root)(/.*)?$`)
 })
 
 // SplitRoot splits a path without links into the /proc/PID/root that it lies
 // under, and the path that it has for that process. Our own root is empty.
 func SplitRoot(path string) (root, inside string) {
-	if !strings.Contains(path, "proc/") {
+	if !strings.Contains(path, "/proc/") {
 		return "", path
 	}
 	parts := processRoot().FindStringSubmatch(path)

@@ -39,33 +39,45 @@ type Function struct {
 
 // Code is one binary's instructions. It is not safe for concurrent use.
 type Code struct {
-	Arch string
-	// Bytes returns the code from an address to the end of its section, or nil.
-	Bytes func(address uint64) []byte
-	// FunctionAt may be nil. Then only the bytes next to an address are read,
-	// and on x86 an operand can pass for a call.
-	FunctionAt func(address uint64) (Function, bool)
-
-	listings map[span.Range][]Instruction
+	arch      string
+	bytes     func(address uint64) []byte
+	functions func(address uint64) (Function, bool)
+	listings  map[span.Range][]Instruction
 }
 
+// NewCode takes a function that returns the code from an address to the end of
+// its section, or nil. Until its functions are known, only the bytes next to an
+// address are read, and on x86 an operand can pass for a call.
+func NewCode(arch string, codeAt func(address uint64) []byte) *Code {
+	none := func(uint64) (Function, bool) { return Function{}, false }
+	return &Code{arch, codeAt, none, map[span.Range][]Instruction{}}
+}
+
+// WithFunctions returns the same code with its functions known. The two share what they have decoded.
+func (c *Code) WithFunctions(at func(address uint64) (Function, bool)) *Code {
+	return &Code{c.arch, c.bytes, at, c.listings}
+}
+
+// FunctionAt returns the function that holds an address, if it is known.
+func (c *Code) FunctionAt(address uint64) (Function, bool) { return c.functions(address) }
+
 // CanRead reports whether the processor is one whose instructions are known.
-func (c *Code) CanRead() bool { return isas[c.Arch].decode != nil }
+func (c *Code) CanRead() bool { return isas[c.arch].decode != nil }
 
 // At decodes the instruction that starts at an address.
 func (c *Code) At(address uint64) (Instruction, bool) {
 	if !c.CanRead() {
 		return Instruction{}, false
 	}
-	return isas[c.Arch].decode(c.Bytes(address), address)
+	return isas[c.arch].decode(c.bytes(address), address)
 }
 
 // Covering returns the instruction that holds the byte at an address.
 func (c *Code) Covering(address uint64) (Instruction, bool) {
-	if width := isas[c.Arch].width; width > 0 {
+	if width := isas[c.arch].width; width > 0 {
 		return c.At(address - address%width)
 	}
-	function, ok := c.functionAt(address)
+	function, ok := c.FunctionAt(address)
 	if !ok {
 		return Instruction{}, false
 	}
@@ -83,12 +95,12 @@ func (c *Code) IsBoundary(address uint64) Answer {
 	if !ok {
 		return Unknown
 	}
-	return AnswerOf(in.Start == address || in.Start+1 == address && c.Bytes(in.Start)[0] == lockPrefix)
+	return AnswerOf(in.Start == address || in.Start+1 == address && c.bytes(in.Start)[0] == lockPrefix)
 }
 
 // CallBefore returns the call that returns to an address, if there is one.
 func (c *Code) CallBefore(address uint64) (Instruction, Answer) {
-	if !c.CanRead() || c.Bytes(address-1) == nil {
+	if !c.CanRead() || c.bytes(address-1) == nil {
 		return Instruction{}, Unknown
 	}
 	const shortest, longest = 2, 7 // of a call without its prefixes
@@ -112,27 +124,20 @@ func (c *Code) CallBefore(address uint64) (Instruction, Answer) {
 // IsSigreturn reports whether the code at an address is what a signal handler
 // returns to. A stripped libc has no name for it.
 func (c *Code) IsSigreturn(address uint64) bool {
-	return slices.ContainsFunc(isas[c.Arch].sigreturn, func(code string) bool {
-		return bytes.HasPrefix(c.Bytes(address), []byte(code))
+	return slices.ContainsFunc(isas[c.arch].sigreturn, func(code string) bool {
+		return bytes.HasPrefix(c.bytes(address), []byte(code))
 	})
 }
 
 // Step returns how far back from a return address a sanitizer prints a frame.
-func (c *Code) Step() uint64 { return max(1, isas[c.Arch].width) }
-
-func (c *Code) functionAt(address uint64) (Function, bool) {
-	if c.FunctionAt == nil {
-		return Function{}, false
-	}
-	return c.FunctionAt(address)
-}
+func (c *Code) Step() uint64 { return max(1, isas[c.arch].width) }
 
 // disassemble returns every instruction of a function, or nil unless they all
 // decode and end where it does. Data among them would make the listing drift.
 func (c *Code) disassemble(function span.Range) []Instruction {
 	const largest, mostKept = 256 << 10, 1024
 	listing, known := c.listings[function]
-	decode, code := isas[c.Arch].decode, c.Bytes(function.Start)
+	decode, code := isas[c.arch].decode, c.bytes(function.Start)
 	if known || decode == nil || function.Size() > min(largest, uint64(len(code))) {
 		return listing
 	}
@@ -144,8 +149,8 @@ func (c *Code) disassemble(function span.Range) []Instruction {
 		}
 		listing, at = append(listing, in), in.End
 	}
-	if c.listings == nil || len(c.listings) == mostKept {
-		c.listings = map[span.Range][]Instruction{}
+	if len(c.listings) == mostKept {
+		clear(c.listings)
 	}
 	c.listings[function] = listing
 	return listing

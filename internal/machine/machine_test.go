@@ -48,14 +48,14 @@ func load(t *testing.T, path string) (*Code, map[string]Function) {
 			functions[string(s.Name)] = Function{span.Range{Start: s.Address, End: s.Address + s.Size}, string(s.Name)}
 		}
 	}
-	return &Code{Arch: file.Arch, Bytes: file.CodeAt, FunctionAt: func(address uint64) (Function, bool) {
+	return NewCode(file.Arch, file.CodeAt).WithFunctions(func(address uint64) (Function, bool) {
 		for _, f := range functions {
 			if f.Contains(address) {
 				return f, true
 			}
 		}
 		return Function{}, false
-	}}, functions
+	}), functions
 }
 
 func TestAgainstLLVM(t *testing.T) {
@@ -101,18 +101,14 @@ func TestAgainstLLVM(t *testing.T) {
 }
 
 func inMemory(arch, stored string) *Code {
-	return &Code{
-		Arch: arch,
-		Bytes: func(address uint64) []byte {
-			if address >= uint64(len(stored)) {
-				return nil
-			}
-			return []byte(stored)[address:]
-		},
-		FunctionAt: func(address uint64) (Function, bool) {
-			return Function{Range: span.Range{End: uint64(len(stored))}}, address < uint64(len(stored))
-		},
-	}
+	all := span.Range{End: uint64(len(stored))}
+	code := NewCode(arch, func(address uint64) []byte {
+		if !all.Contains(address) {
+			return nil
+		}
+		return []byte(stored)[address:]
+	})
+	return code.WithFunctions(func(address uint64) (Function, bool) { return Function{Range: all}, all.Contains(address) })
 }
 
 func TestAnOperandIsNoCall(t *testing.T) {

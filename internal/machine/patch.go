@@ -16,7 +16,7 @@ type Comparison struct {
 func (c *Code) Compare(address uint64, ran []byte) (result Comparison) {
 	for i := range ran {
 		at := address + uint64(i)
-		switch stored := c.Bytes(at); {
+		switch stored := c.bytes(at); {
 		case stored == nil:
 		case stored[0] == ran[i]:
 			result.Same++
@@ -39,12 +39,12 @@ func (c *Code) mayBePatched(at, address uint64, ran []byte) bool {
 		return true
 	}
 	code := ran[stored.Start-address:]
-	running, ok := isas[c.Arch].decode(code, stored.Start)
+	running, ok := isas[c.arch].decode(code, stored.Start)
 	if !ok {
 		return false
 	}
 	const droppedLock, smallestX86WithAddress = "\x3e", 5
-	mayHoldAddress := stored.Size() >= cmp.Or(isas[c.Arch].width, smallestX86WithAddress)
+	mayHoldAddress := stored.Size() >= cmp.Or(isas[c.arch].width, smallestX86WithAddress)
 	sameShape := running.opcode == stored.opcode && running.End == stored.End
 	return isPatchSite(running) || sameShape && (mayHoldAddress || bytes.HasPrefix(code, []byte(droppedLock)))
 }

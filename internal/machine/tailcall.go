@@ -13,7 +13,7 @@ func (c *Code) MayLeave(call Instruction) bool {
 // MayReach reports whether the frame inside a call's can be at an address:
 // whether the call leads to that function, or to one that can tail-call it.
 func (c *Code) MayReach(call Instruction, address uint64) bool {
-	goal, ok := c.functionAt(address)
+	goal, ok := c.FunctionAt(address)
 	if !ok { // padding, or a function that has no name either
 		return c.MayLeave(call)
 	}
@@ -28,12 +28,12 @@ func (c *Code) Callee(call Instruction) (Function, bool) {
 	if call.Kind != Call || !call.Direct {
 		return Function{}, false
 	}
-	return c.functionAt(call.Target)
+	return c.FunctionAt(call.Target)
 }
 
 // CallsElsewhere reports whether the function that makes a call also makes a direct one to a goal.
 func (c *Code) CallsElsewhere(call Instruction, isGoal func(Function) bool) bool {
-	caller, ok := c.functionAt(call.Start)
+	caller, ok := c.FunctionAt(call.Start)
 	return ok && slices.ContainsFunc(c.disassemble(caller.Range), func(in Instruction) bool {
 		callee, ok := c.Callee(in)
 		return ok && in != call && isGoal(callee)
@@ -49,7 +49,7 @@ func (c *Code) mayTailCall(call Instruction, isGoal func(Function) bool) bool {
 	}
 	var seen []Function
 	for pending := []uint64{call.Target}; len(pending) > 0; pending = pending[1:] {
-		function, ok := c.functionAt(pending[0])
+		function, ok := c.FunctionAt(pending[0])
 		if !ok || isGoal(function) || len(seen) == mostFunctions {
 			return true
 		}

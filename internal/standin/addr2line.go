@@ -39,7 +39,11 @@ func Addr2line(ctx context.Context, env Env, args []string) error {
 	t.demangle = *style != "none"
 
 	// One build answers for the whole run, as it does for the real tool.
-	b := t.open(ctx, t.path, *arch)
+	open := t.open
+	if flags.NArg() == 0 && len(args) >= 2 && args[len(args)-2] == "-fe" { // as a sanitizer runs it
+		open = t.openForParent
+	}
+	b := open(ctx, t.path, *arch)
 	defer b.Release()
 	if err := unreadable(b, t.path); err != nil {
 		return err

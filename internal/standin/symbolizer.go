@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,8 @@ type symbolizer struct {
 
 	// binaries holds what each name first led to. As with the real tool, one build
 	// answers for the whole run: the program that asks goes on running the old one.
-	binaries map[string]*resolve.Binary
+	binaries  map[string]*resolve.Binary
+	downloads []*os.File
 }
 
 // A request is one line of input.
@@ -56,11 +58,7 @@ func Symbolizer(ctx context.Context, env Env, args []string) error {
 	if proceed, err := t.parseFlags(args); !proceed {
 		return err
 	}
-	defer func() {
-		for _, b := range t.binaries {
-			b.Release()
-		}
-	}()
+	defer t.close()
 	if t.object != "" {
 		b := t.binaryFor(ctx, request{module: t.object})
 		if err := unreadable(b, t.object); err != nil {
@@ -86,6 +84,15 @@ func Symbolizer(ctx context.Context, env Env, args []string) error {
 		}
 		return out
 	})
+}
+
+func (t *symbolizer) close() {
+	for _, b := range t.binaries {
+		b.Release()
+	}
+	for _, download := range t.downloads {
+		_ = download.Close() // read-only by now
+	}
 }
 
 func (t *symbolizer) parseFlags(args []string) (proceed bool, err error) {
@@ -158,7 +165,7 @@ func (t *symbolizer) parseRequest(line string) request {
 }
 
 func (t *symbolizer) binaryFor(ctx context.Context, req request) *resolve.Binary {
-	key := strings.TrimPrefix(req.module, "./")
+	key, _ := access.Abs(req.module) // without a working folder, opening says so
 	if t.binaries[key] == nil {
 		t.binaries[key] = t.openModule(ctx, req)
 	}
@@ -197,7 +204,8 @@ func (t *symbolizer) openID(ctx context.Context, digits string) (*resolve.Binary
 	if err != nil {
 		return nil, fmt.Errorf("no debug folder or server has a file with this build ID: %w", err)
 	}
-	defer download.Close()
+	// The resolver goes by the path, so no other download may get this descriptor.
+	t.downloads = append(t.downloads, download)
 	return t.open(ctx, fmt.Sprintf("/proc/self/fd/%d", download.Fd()), ""), nil
 }
 

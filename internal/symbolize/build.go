@@ -19,14 +19,14 @@ type build struct {
 	candidate
 	pool   *imagePool
 	image  *image          // nil if no copy holds the code
-	code   *machine.Code   // never nil
+	code   *machine.Code   // knows the functions once they are converted
 	binary *resolve.Binary // held; nil until converted
 }
 
 var errRebuilt = errors.New("it has just been rebuilt")
 
 func openBuild(c candidate, pool *imagePool) (*build, error) {
-	b := &build{candidate: c, pool: pool, code: &machine.Code{Bytes: func(uint64) []byte { return nil }}}
+	b := &build{candidate: c, pool: pool, code: machine.NewCode("", func(uint64) []byte { return nil })}
 	loadable := c.loadable()
 	if loadable == nil {
 		return b, nil
@@ -38,7 +38,7 @@ func openBuild(c candidate, pool *imagePool) (*build, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", loadable.Target.Path, err)
 	}
-	b.image, b.code = m, &m.code
+	b.image, b.code = m, m.code
 	return b, nil
 }
 
@@ -63,10 +63,10 @@ func (b *build) convert(ctx context.Context, resolver *resolve.Resolver) error {
 		return fmt.Errorf("%s: %w", b.path(), errRebuilt)
 	}
 	b.binary = binary
-	b.code.FunctionAt = func(address uint64) (machine.Function, bool) {
+	b.code = b.code.WithFunctions(func(address uint64) (machine.Function, bool) {
 		r, name, ok := binary.Module.FunctionAt(address)
 		return machine.Function{Range: r, Name: name}, ok
-	}
+	})
 	return nil
 }
 
@@ -81,7 +81,6 @@ func (b *build) isConvertedAs(binary *resolve.Binary) bool {
 }
 
 func (b *build) close() {
-	b.code.FunctionAt = nil
 	if b.binary != nil {
 		b.binary.Release()
 	}

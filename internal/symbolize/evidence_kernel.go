@@ -43,16 +43,13 @@ func (m *image) kernelBanners() []string {
 	}
 	const longest = 1024
 	m.banners = []string{}
-	for rest := m.section(".rodata"); ; {
-		var found bool
-		if _, rest, found = bytes.Cut(rest, []byte("Linux version ")); !found {
-			return m.banners
-		}
+	for _, rest := range bytes.Split(m.section(".rodata"), []byte("Linux version "))[1:] {
 		banner, _, _ := bytes.Cut(rest[:min(len(rest), longest)], []byte{0})
 		if len(banner) > 0 && '0' <= banner[0] && banner[0] <= '9' {
 			m.banners = append(m.banners, string(bytes.TrimSpace(banner)))
 		}
 	}
+	return m.banners
 }
 
 func (b *build) checkVermagic(release string) (agrees bool, err error) {

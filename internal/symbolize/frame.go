@@ -26,6 +26,7 @@ type stackFrame struct {
 	previous     *stackFrame    // in its trace
 	inner, outer *stackFrame    // the neighbours in its stack, where they are known
 	sigreturn    machine.Answer // whether it is what a signal handler returns to
+	imported     string         // the function that outer called it by, through its PLT
 	added        []byte         // the lines to put under it
 }
 
@@ -50,7 +51,7 @@ const (
 	returned                 // it lies just past the instruction that is meant
 	steppedBack              // it was unwound, and then moved into the call
 	innermost                // a sanitizer's first frame: either of exact and steppedBack
-	warned                   // it is a trap, or else follows the call that reports one
+	trapOrCall               // it is a trap, or else follows the call that reports one
 )
 
 // An unwinder is how far the producer of a stack can be held to the binary's calls.

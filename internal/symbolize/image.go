@@ -1,6 +1,9 @@
 package symbolize
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/machine"
@@ -12,7 +15,7 @@ import (
 type image struct {
 	*object.File
 	identity access.Identity
-	code     machine.Code
+	code     *machine.Code
 	banners  []string // of a kernel; nil until sought
 }
 
@@ -43,7 +46,7 @@ func (p *imagePool) get(target resolve.Target) (*image, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &image{File: file, identity: info.Identity, code: machine.Code{Arch: file.Arch, Bytes: file.CodeAt}}
+	m := &image{File: file, identity: info.Identity, code: machine.NewCode(file.Arch, file.CodeAt)}
 	p.open[key] = m
 	return m, nil
 }
@@ -66,4 +69,15 @@ func (m *image) section(name string) []byte {
 	}
 	contents, _ := m.Section(name).Bytes() // what cannot be read is no evidence
 	return contents
+}
+
+// mayExport reports whether other binaries may be able to call a function by its name.
+func (m *image) mayExport(name string) bool {
+	return bytes.Contains(m.section(".dynstr"), []byte(name+"\x00"))
+}
+
+// isIFUNC reports whether a symbol only chooses the code that its callers get.
+func (m *image) isIFUNC(name string) bool {
+	symbols, _ := m.Symbols() // those that it could read
+	return slices.ContainsFunc(symbols, func(s object.Symbol) bool { return s.Kind == object.Indirect && string(s.Name) == name })
 }

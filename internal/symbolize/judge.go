@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gsymfs/gsymfs/gsym"
@@ -39,78 +38,50 @@ func newJudge(r *resolve.Resolver, source *catalog.Catalog) *judge {
 
 func (j *judge) close() { j.images.trim(0) }
 
-// A group is the frames of a trace that are in one binary.
-type group struct {
-	key             groupKey
-	frames, pending []*stackFrame
-	*finding
-
-	builds  []*build
-	standby *build // this machine's file at the log's path, if no candidate has code; it never answers
-	failure error  // why there is no build to try
-}
-
 // answer fills in the lines to add under the pending frames of a trace.
 func (j *judge) answer(ctx context.Context, t *trace) {
-	// What is known of a path can be this much out of date.
-	if !j.try(ctx, t, false) {
+	groups := j.try(ctx, t)
+	if slices.ContainsFunc(groups, func(g *group) bool { return errors.Is(g.failure, errRebuilt) }) {
+		// The finder and the resolver go on describing the old file for this long.
 		time.Sleep(resolve.Recheck)
 		j.images.trim(0)
-		j.try(ctx, t, true)
+		groups = j.try(ctx, t)
+	}
+	for _, g := range groups {
+		if g.failure != nil {
+			j.refuse(t, g)
+		}
 	}
 	t.answered = len(t.frames)
 	const mostImages = 64
 	j.images.trim(mostImages)
 }
 
-// try returns false, unless it is the last, if a binary was rebuilt under it.
-func (j *judge) try(ctx context.Context, t *trace, last bool) bool {
+// try answers the groups that it can, and leaves a failure in the others.
+// Each stage needs what the one before found out about the other binaries.
+func (j *judge) try(ctx context.Context, t *trace) []*group {
 	groups := groupsOf(t)
 	for _, g := range groups {
-		j.open(g)
 		defer g.close()
-	}
-	failures := make([]error, len(groups))
-	for i, g := range groups {
-		failures[i] = mmap.Guard(func() error {
+		g.failure = mmap.Guard(func() error {
+			err := j.open(g)
 			for _, frame := range g.pending {
-				frame.added, frame.sigreturn = nil, j.isSigreturn(ctx, g, frame)
+				frame.added, frame.sigreturn = nil, j.recogniseSigreturn(ctx, g, frame)
 			}
-			return g.failure
+			return err
 		})
 	}
-	for i, g := range groups {
-		if failures[i] == nil {
-			failures[i] = mmap.Guard(func() error { return j.answerGroup(ctx, t, g) })
+	stage := func(run func(*group) error) {
+		for _, g := range groups {
+			if g.failure == nil {
+				g.failure = mmap.Guard(func() error { return run(g) })
+			}
 		}
 	}
-	if !last && errors.Is(errors.Join(failures...), errRebuilt) {
-		return false
-	}
-	for i, g := range groups {
-		if failures[i] != nil {
-			j.refuse(t, g, failures[i])
-		}
-	}
-	return true
-}
-
-// groupsOf returns the groups that have a pending frame.
-func groupsOf(t *trace) (groups []*group) {
-	byKey := map[groupKey]*group{}
-	for _, frame := range t.pending() {
-		key := frame.groupKey()
-		if byKey[key] == nil {
-			byKey[key] = &group{key: key}
-			groups = append(groups, byKey[key])
-		}
-		byKey[key].pending = append(byKey[key].pending, frame)
-	}
-	for _, frame := range t.frames {
-		if g := byKey[frame.groupKey()]; g != nil {
-			g.frames = append(g.frames, frame)
-		}
-	}
+	stage(func(g *group) error { return g.sift(func(b *build) error { return j.examine(ctx, t, g, b) }) })
+	stage(markImports)
+	stage(func(g *group) error { return g.sift(func(b *build) error { return b.checkEntries(g) }) })
+	stage(j.answerGroup)
 	return groups
 }
 
@@ -122,55 +93,28 @@ func (j *judge) referenceOf(g *group) reference {
 	return ref
 }
 
-func (j *judge) open(g *group) {
+func (j *judge) open(g *group) error {
 	g.finding = j.finder.find(j.referenceOf(g))
-	g.failure = g.err
 	for _, c := range g.candidates {
 		b, err := openBuild(c, &j.images)
 		if err != nil {
-			g.failure = err
-			return
+			return err
 		}
 		g.builds = append(g.builds, b)
 	}
-	// It may be another build, but then its code will not match.
+	g.fitting = g.builds
 	if len(g.here) > 0 && !slices.ContainsFunc(g.builds, func(b *build) bool { return b.image != nil }) {
-		g.standby, _ = openBuild(g.here[:1], &j.images) // nil if it cannot be read
+		g.local, _ = openBuild(g.here[:1], &j.images) // nil if it cannot be read
 	}
-}
-
-func (g *group) close() {
-	for _, b := range g.builds {
-		b.close()
-	}
+	return g.err
 }
 
 // answerGroup answers the pending frames if the builds that fit agree on them.
-func (j *judge) answerGroup(ctx context.Context, t *trace, g *group) error {
-	var fitting []*build
-	var objections []error
-	for _, b := range g.builds {
-		switch err := j.examine(ctx, t, g, b); {
-		case isContradiction(err):
-			objections = append(objections, fmt.Errorf("%s is %w", b.path(), err))
-		case err != nil:
-			return err
-		default:
-			fitting = append(fitting, b)
-		}
-	}
-	switch {
-	case len(fitting) > 0:
-	case len(objections) == 1:
-		return objections[0]
-	default:
-		return fmt.Errorf("none of the %d builds named %s fits: %s", len(objections), g.frames[0].name(), list(objections))
-	}
-
-	answers := j.lookUpAll(fitting[0], g.pending)
-	for _, b := range fitting[1:] {
+func (j *judge) answerGroup(g *group) error {
+	answers := j.lookUpAll(g.fitting[0], g.pending)
+	for _, b := range g.fitting[1:] {
 		if !slices.EqualFunc(answers, j.lookUpAll(b, g.pending), bytes.Equal) {
-			return fmt.Errorf("the name %s is ambiguous, since these builds fit and their frames differ: %s", g.frames[0].name(), list(fitting))
+			return fmt.Errorf("the name %s is ambiguous, since these builds fit and their frames differ: %s", g.name(), list(g.fitting))
 		}
 	}
 	for i, frame := range g.pending {
@@ -194,22 +138,10 @@ func (j *judge) examine(ctx context.Context, t *trace, g *group, b *build) error
 	return b.check(t, g, &j.kernel)
 }
 
-func list[T any](items []T) string {
-	const most = 5
-	var texts []string
-	for _, item := range items[:min(len(items), most)] {
-		texts = append(texts, fmt.Sprint(item))
-	}
-	if len(items) > most {
-		texts = append(texts, fmt.Sprintf("and %d more", len(items)-most))
-	}
-	return strings.Join(texts, "; ")
-}
-
 // refuse puts one note under the first frame of a group.
-func (j *judge) refuse(t *trace, g *group, why error) {
+func (j *judge) refuse(t *trace, g *group) {
 	told := t.noted
-	if errors.Is(why, errAbsent) {
+	if errors.Is(g.failure, errAbsent) {
 		told = j.absent
 	}
 	const mostRemembered = 4096
@@ -217,7 +149,7 @@ func (j *judge) refuse(t *trace, g *group, why error) {
 		clear(told)
 	}
 	if !told[g.key] {
-		told[g.key], g.pending[0].added = true, note(why)
+		told[g.key], g.pending[0].added = true, note(g.failure)
 	}
 }
 

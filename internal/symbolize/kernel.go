@@ -61,7 +61,7 @@ func (p *parser) parseKernelFrames(line string) (r record, ok bool) {
 	if len(r.frames) == 0 {
 		return r, false
 	}
-	r.patience, r.opens = reportPatience, strings.Contains(line, "WARNING: ")
+	r.maxGap, r.opens = reportGap, strings.Contains(line, "WARNING: ")
 	return r, true
 }
 
@@ -82,7 +82,7 @@ func (p *parser) kernelFrame(label string, m []string) stackFrame {
 	case m[6] != "", frame.Value == 0, mayRepeat && frame.reference == p.lastCounter.reference && frame.Spec == p.lastCounter.Spec:
 		frame.usage = exact
 	case heading == arm64Heading, strings.Contains(label, "WARNING: ") && p.warning.MatchString(label):
-		frame.usage = warned
+		frame.usage = trapOrCall
 	}
 	return frame
 }
@@ -95,7 +95,7 @@ func (p *parser) parseKernelContext(line string) (record, bool) {
 	for _, heading := range []string{arm64Heading, otherHeading} {
 		if strings.Contains(line, heading) {
 			p.callTrace = heading
-			return record{}, true
+			return record{callTrace: true}, true
 		}
 	}
 	if strings.Contains(line, "[ cut here ]") || strings.Contains(line, "[ end trace") {

@@ -17,19 +17,20 @@ import (
 // A record is what one line of a log adds to a trace.
 type record struct {
 	frames []stackFrame
-	// patience is how many other lines can lie between its frames and the next of their trace.
-	patience      int
+	// maxGap is how many other lines can lie between its frames and the next of their trace.
+	maxGap        int
 	opens, closes bool // a trace
 
 	code      *codeDump
 	kernel    *kernelBuild
+	callTrace bool // it is the kernel's heading for a stack
 	lostFrame bool // it is a frame, but names no binary
 	strayPC   bool // it has a program counter that names no binary
 }
 
-// The patience of a plain stack allows for a line from another thread. A report
+// The gap in a plain stack allows for a line from another thread. A report
 // has registers and prose between its stacks.
-const stackPatience, reportPatience = 2, 48
+const stackGap, reportGap = 2, 48
 
 // A parser reads the lines of one log in order.
 type parser struct {
@@ -131,7 +132,7 @@ func (p *parser) parseMarkup(line string) (record, bool) {
 	if !strings.Contains(line, "{{{") {
 		return record{}, false
 	}
-	return record{frames: p.markup.parse(p.element.FindAllStringSubmatch(line, -1)), patience: stackPatience}, true
+	return record{frames: p.markup.parse(p.element.FindAllStringSubmatch(line, -1)), maxGap: stackGap}, true
 }
 
 // parseHeading reads the lines that say whose stack follows.
@@ -167,12 +168,12 @@ func (p *parser) parseNumbered(line string) (record, bool) {
 	frame := stackFrame{reference: reference{path: m[3], id: parseID(m[5])}, number: frameNumber(m[1])}
 	frame.Value = number(m[4])
 	words := strings.Fields(m[2])
-	if len(words) > 0 {
+	if len(words) > 0 && hasPrefix(words[0], "0x", "0X") { // ThreadSanitizer has a name there, such as add
 		frame.runtime = number(words[0])
 	}
 	if frame.runtime != 0 && frame.id == "" && p.isLLVM(m[2], words) {
 		frame.usage, frame.unwinder = unwound, precise
-		return record{frames: []stackFrame{frame}, patience: stackPatience, opens: frame.number == 0}, true
+		return record{frames: []stackFrame{frame}, maxGap: stackGap, opens: frame.number == 0}, true
 	}
 
 	if frame.number <= 0 {
@@ -185,7 +186,7 @@ func (p *parser) parseNumbered(line string) (record, bool) {
 	if frame.number <= 0 && !p.current.atCall {
 		frame.usage = innermost
 	}
-	return record{frames: []stackFrame{frame}, patience: reportPatience, closes: frame.number == unnumbered}, true
+	return record{frames: []stackFrame{frame}, maxGap: reportGap, closes: frame.number == unnumbered}, true
 }
 
 // isLLVM tells the two apart by what stands between a line's number and its
@@ -224,7 +225,7 @@ func (p *parser) parseGlibc(line string) (record, bool) {
 	case m[1] != "":
 		frame.kind = dynamicSymbol
 	}
-	return record{frames: []stackFrame{frame}, patience: stackPatience}, true
+	return record{frames: []stackFrame{frame}, maxGap: stackGap}, true
 }
 
 // parseFault reads what the kernel says when a program crashes.
@@ -243,7 +244,7 @@ func (p *parser) parseFault(line string) (record, bool) {
 	if strings.Contains(line, "trap int3 ") || strings.Contains(line, "trap overflow ") {
 		frame.usage = returned
 	}
-	return record{frames: []stackFrame{frame}, patience: stackPatience, opens: true}, true
+	return record{frames: []stackFrame{frame}, maxGap: stackGap, opens: true}, true
 }
 
 func (p *parser) parseBare(line string) (r record, ok bool) {
@@ -265,7 +266,7 @@ func (p *parser) parseBare(line string) (r record, ok bool) {
 		}
 		r.frames = append(r.frames, frame)
 	}
-	r.patience = stackPatience
+	r.maxGap = stackGap
 	return r, len(r.frames) > 0
 }
 

@@ -17,9 +17,9 @@ var sigreturnNames = []string{
 // exceptionNames are the same for the arm64 kernel, whose traces go on through an exception.
 var exceptionNames = []string{"el1h_64_sync", "el1h_64_irq", "el1h_64_fiq", "el1h_64_error"}
 
-// isSigreturn reports whether a frame is a signal's trampoline, after which comes
+// recogniseSigreturn reports whether a frame is a signal's trampoline, after which comes
 // the frame that the signal stopped. The answer serves for every build that is tried.
-func (j *judge) isSigreturn(ctx context.Context, g *group, frame *stackFrame) machine.Answer {
+func (j *judge) recogniseSigreturn(ctx context.Context, g *group, frame *stackFrame) machine.Answer {
 	switch {
 	case frame.Function != "":
 		return machine.AnswerOf(frame.Value == 0 && slices.Contains(sigreturnNames, frame.Function))
@@ -30,8 +30,8 @@ func (j *judge) isSigreturn(ctx context.Context, g *group, frame *stackFrame) ma
 	}
 	suspect := frame.looksLikeSigreturn()
 	builds := g.builds
-	if g.standby != nil {
-		builds = append(slices.Clip(builds), g.standby)
+	if g.local != nil {
+		builds = append(slices.Clip(builds), g.local)
 	}
 	for _, b := range builds {
 		at, err := b.addressOf(frame)

@@ -22,7 +22,7 @@ func (b *build) addressToLookUp(frame *stackFrame, at uint64) uint64 {
 			return at + b.code.Step()
 		}
 		return at
-	case warned:
+	case trapOrCall:
 		if b.warnsByCall(at) {
 			return at - 1
 		}

@@ -13,11 +13,12 @@ type trace struct {
 	frames   []*stackFrame
 	answered int // how many of them are out already
 
-	gap       int  // lines since its last frame
-	patience  int  // how long that gap can get
-	lost      bool // the gap has a frame that is in no binary
-	signalled bool // the text before it speaks of a signal
-	hasHeader bool // it has its own line on the kernel's build
+	gap        int  // lines since its last frame
+	maxGap     int  // how long that gap can get
+	lost       bool // the gap has a frame that is in no binary
+	spaced     bool // the gap has a blank line, which counts for nothing else
+	signalled  bool // the text before it speaks of a signal
+	pastHeader bool // a line on the kernel's build would be the next trace's
 
 	counters []*stackFrame       // that a Code: line can be for
 	loaded   map[groupKey]uint64 // each binary's load address, where the log shows it
@@ -30,8 +31,8 @@ func (t *trace) pending() []*stackFrame { return t.frames[t.answered:] }
 
 // accepts reports whether a record belongs to this trace, and not to the next.
 func (t *trace) accepts(r *record) bool {
-	// One frame can stand above the kernel's header, as in a WARNING line.
-	if r.opens || r.kernel != nil && (t.hasHeader || len(t.frames) > 1) || len(t.frames) >= mostFrames {
+	// Frames can stand above the kernel's header, as in a WARNING line, but its Call Trace does not.
+	if r.opens || r.kernel != nil && t.pastHeader || len(t.frames) >= mostFrames {
 		return false
 	}
 	for i := range r.frames {
@@ -48,13 +49,13 @@ func (t *trace) add(r *record) []*stackFrame {
 	first := len(t.frames)
 	for i := range r.frames {
 		t.addFrame(&r.frames[i])
-		t.gap, t.patience = 0, r.patience
+		t.gap, t.maxGap = 0, r.maxGap
 		if r.frames[i].looksLikeSigreturn() { // without it, the next frame would be misread
-			t.patience = reportPatience
+			t.maxGap = reportGap
 		}
 	}
 	t.lost = t.lost || r.lostFrame
-	t.hasHeader = t.hasHeader || r.kernel != nil
+	t.pastHeader = t.pastHeader || r.kernel != nil || r.callTrace
 	if r.strayPC {
 		t.counters = nil
 	}
@@ -70,9 +71,9 @@ func (t *trace) addFrame(frame *stackFrame) {
 	}
 	if frame.previous != nil && t.follows(frame.previous, frame) {
 		frame.inner, frame.previous.outer = frame.previous, frame
-		frame.afterGap = t.gap > 0 && frame.number == unnumbered
+		frame.afterGap = (t.gap > 0 || t.spaced) && frame.number == unnumbered
 	}
-	t.lost = false
+	t.lost, t.spaced = false, false
 	t.completeNames(frame)
 	if address, shown := frame.loadAddress(); shown {
 		t.loaded[frame.groupKey()] = address
@@ -111,7 +112,7 @@ func (t *trace) addCode(code *codeDump) {
 		return
 	}
 	counter := t.counters[len(t.counters)-1]
-	if counter != t.frames[len(t.frames)-1] || t.gap > stackPatience {
+	if counter != t.frames[len(t.frames)-1] || t.gap > stackGap {
 		counter = t.counters[0]
 	}
 	if counter.code == nil {
