@@ -106,6 +106,9 @@ func (c *Code) CallBefore(address uint64) (Instruction, Answer) {
 	const shortest, longest = 2, 7 // of a call without its prefixes
 	var calls []Instruction
 	for size := uint64(shortest); size <= longest; size++ {
+		if !c.mayStartCall(address - size) {
+			continue
+		}
 		if in, ok := c.At(address - size); ok && in.Kind == Call && in.End == address {
 			calls = append(calls, in)
 		}
@@ -119,6 +122,13 @@ func (c *Code) CallBefore(address uint64) (Instruction, Answer) {
 	}
 	// An indirect call claims the least.
 	return calls[max(0, slices.IndexFunc(calls, func(in Instruction) bool { return !in.Direct }))], Yes
+}
+
+// mayStartCall spares decoding most bytes of x86, which is slow.
+func (c *Code) mayStartCall(address uint64) bool {
+	const direct, indirect = 0xe8, 0xff
+	code := c.bytes(address)
+	return code != nil && (isas[c.arch].width > 0 || code[0] == direct || code[0] == indirect)
 }
 
 // IsSigreturn reports whether the code at an address is what a signal handler

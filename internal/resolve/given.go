@@ -46,6 +46,7 @@ func (l *loader) gsymBeside(want object.ID) *os.File {
 		return nil
 	}
 	id, err := GSYMID(f)
+	l.noteShortage(err)
 	if err == nil && id != "" && id == want.InGSYM() {
 		return f
 	}
