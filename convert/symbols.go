@@ -58,7 +58,7 @@ func (c *conversion) readSymbols() error {
 	for i := range t.code {
 		t.addresses[i] = t.code[i].Address
 	}
-	if slices.ContainsFunc(t.code, func(s object.Symbol) bool { return s.Size == 0 }) {
+	if t.hasUnsized() {
 		starts, err := c.functionStarts()
 		if err != nil {
 			return err
@@ -152,10 +152,20 @@ func (t *symbolTable) groupAt(first int, address uint64) []object.Symbol {
 	return t.code[first : first+n]
 }
 
+// hasUnsized reports whether, at some address, even the fittest symbol has no size.
+func (t *symbolTable) hasUnsized() bool {
+	for i := range t.code {
+		if t.code[i].Size == 0 && (i == 0 || t.addresses[i-1] != t.addresses[i]) {
+			return true
+		}
+	}
+	return false
+}
+
 // claim works out what each symbol covers. One without a size reaches to the
 // next symbol or limit, unless it is a mere label inside a function that has one.
 func (t *symbolTable) claim(limits []uint64, code span.Set) {
-	radix.Sort(limits, func(limit *uint64) uint64 { return *limit }, nil)
+	slices.Sort(limits)
 	claims := make([]span.Claim, 0, len(t.code))
 	var sizedUntil uint64
 	for i := 0; i < len(t.code); {

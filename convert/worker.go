@@ -91,7 +91,7 @@ func (w *worker) convertUnit(header dwarf.Header) (err error) {
 	if err != nil {
 		return err
 	}
-	if w.unit.IsPartial() && !slices.ContainsFunc(w.marks, func(m dwarf.Mark) bool { return m.Role == dwarf.RoleFunction }) {
+	if w.unit.IsPartial() && countFunctions(w.marks) == 0 {
 		w.readFunctions()
 		return nil // its line program is that of a unit which imports it
 	}
@@ -130,9 +130,19 @@ func (w *worker) warn(about span.Range, by rank, cost string, err error) {
 	w.result.problems = append(w.result.problems, problem{text, about, by})
 }
 
+func countFunctions(marks []dwarf.Mark) (count int) {
+	for _, mark := range marks {
+		if mark.Role == dwarf.RoleFunction {
+			count++
+		}
+	}
+	return count
+}
+
 // readFunctions fills w.functions, with all the parts that their entries state.
 func (w *worker) readFunctions() {
-	w.functions, w.ranges = w.functions[:0], w.ranges[:0]
+	count := countFunctions(w.marks)
+	w.functions, w.ranges = slices.Grow(w.functions[:0], count), slices.Grow(w.ranges[:0], count)
 	for i, mark := range w.marks {
 		if mark.Role == dwarf.RoleCodeless {
 			w.sight(w.identify(i), nil)
@@ -158,7 +168,7 @@ func (w *worker) readFunctions() {
 }
 
 func (w *worker) claimLiveParts() {
-	w.claims = w.claims[:0]
+	w.claims = slices.Grow(w.claims[:0], len(w.ranges))
 	for i := range w.functions {
 		fn := &w.functions[i]
 		fn.parts = slices.DeleteFunc(fn.parts, func(part span.Range) bool { return !w.isLive(part, &fn.who) || w.isFoldedAway(fn, part) })

@@ -33,13 +33,12 @@ type LineTable struct {
 
 // A LineProgram identifies a line program, which any number of units can share.
 type LineProgram struct {
-	offset      uint64
-	addressSize uint8
+	offset, addressSize uint64
 }
 
 // LineProgram returns the unit's line program, if it has one.
 func (u *Unit) LineProgram() (LineProgram, bool) {
-	return LineProgram{u.root.Uint(attrStmtList), u.addressSize}, u.root.Has(attrStmtList)
+	return LineProgram{u.root.Uint(attrStmtList), uint64(u.addressSize)}, u.root.Has(attrStmtList)
 }
 
 // Detach lets the table outlast the unit that it was read from. From then on,

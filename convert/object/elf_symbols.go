@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
@@ -65,28 +66,19 @@ func (e *elfFile) symbols(program *File) ([]Symbol, error) {
 	count = min(count, len(e.data)/elf.Sym32Size) // sections can overlap
 	r := symbolReader{
 		elfFile: e, modeBit: e.ModeBit(),
-		found: make([]Symbol, 0, count+count/spare), unflagged: make([]unflaggedSymbols, len(e.contents)),
+		found: make([]Symbol, 0, count+count/spare), unflagged: make([]unflaggedSection, len(e.contents)),
 	}
 	var err error
 	if e.headers.Machine == elf.EM_PPC64 {
 		r.descriptors, err = program.Section(".opd").Bytes()
 	}
-	for i, section := range e.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
-		table := e.symbolTable(uint32(i))
-		if len(table.strings) == 0 {
-			err = errors.Join(err, fmt.Errorf("section %s has no string table", section.Name))
-			continue
-		}
-		for j := range table.len() {
-			r.read(&table, j)
-		}
+	tablesErr := r.readAll()
+	// Which labels name code is known only now. That is rare enough to read all again.
+	if slices.ContainsFunc(r.unflagged, unflaggedSection.isCode) {
+		r.found, r.knowsCode = r.found[:0], true
+		tablesErr = r.readAll()
 	}
-	for _, section := range r.unflagged {
-		if section.hasFunctions && !section.hasData {
-			r.found = append(r.found, section.labels...)
-		}
-	}
-	return e.appendStubs(r.found), err
+	return e.appendStubs(r.found), errors.Join(err, tablesErr)
 }
 
 // A symbolReader collects the symbols that name code or data.
@@ -95,13 +87,27 @@ type symbolReader struct {
 	modeBit     uint64
 	descriptors []byte // .opd, of the old 64-bit PowerPC ABI
 	found       []Symbol
-	unflagged   []unflaggedSymbols // by section
+	unflagged   []unflaggedSection // by section
+	knowsCode   bool               // unflagged is complete
 }
 
-// unflaggedSymbols tell whether the labels in a section without the flag name code.
-type unflaggedSymbols struct {
-	labels                []Symbol
-	hasFunctions, hasData bool
+// An unflaggedSection is what symbols say of a section that is not flagged as code.
+type unflaggedSection struct{ hasFunctions, hasData bool }
+
+func (s unflaggedSection) isCode() bool { return s.hasFunctions && !s.hasData }
+
+func (r *symbolReader) readAll() (err error) {
+	for i, section := range r.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
+		table := r.symbolTable(uint32(i))
+		if len(table.strings) == 0 {
+			err = errors.Join(err, fmt.Errorf("section %s has no string table", section.Name))
+			continue
+		}
+		for j := range table.len() {
+			r.read(&table, j)
+		}
+	}
+	return err
 }
 
 func (r *symbolReader) read(table *symbolTable, i int) {
@@ -158,14 +164,11 @@ func (r *symbolReader) addFunction(s Symbol, raw elfSymbol) {
 }
 
 func (r *symbolReader) addLabel(s Symbol, raw elfSymbol) {
-	switch {
-	case s.Name[0] == '$' || bytes.HasPrefix(s.Name, []byte(".L")): // the assembler's notes to other tools
-	case !r.isInside(raw):
-	case isCode(raw.section):
+	// Names such as $x and .L1 are the assembler's notes to other tools.
+	isNote := s.Name[0] == '$' || bytes.HasPrefix(s.Name, []byte(".L"))
+	inCode := isCode(raw.section) || r.knowsCode && r.unflagged[raw.index].isCode()
+	if inCode && !isNote && r.isInside(raw) {
 		r.found = append(r.found, s)
-	default:
-		section := &r.unflagged[raw.index]
-		section.labels = append(section.labels, s)
 	}
 }
 
