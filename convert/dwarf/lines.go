@@ -130,10 +130,15 @@ func (t *LineTable) clear(bit uint64) {
 
 func (m *lineMachine) run() {
 	h := m.header
+	// The opcodes count through the lines, and carry into the address.
+	var address uint16
+	var line uint8
 	for op := int(h.firstSpecial); op < len(m.specials); op++ {
-		adjusted := uint8(op) - h.firstSpecial
-		m.specials[op].address = uint16(adjusted/h.lineRange) * uint16(h.minLength)
-		m.specials[op].line = int16(h.lineBase) + int16(adjusted%h.lineRange)
+		m.specials[op].address, m.specials[op].line = address, int16(h.lineBase)+int16(line)
+		line++
+		if line == h.lineRange {
+			address, line = address+uint16(h.minLength), 0
+		}
 	}
 	for m.c.Len() > 0 {
 		if len(m.rows) > m.current.from && h.firstSpecial > lineNegateStmt {
