@@ -71,7 +71,7 @@ type place struct {
 }
 
 // New returns the store in dir, which is made when first written to. Trouble
-// with it never fails a caller: it is logged once, and reads are misses.
+// with it is logged once, and a caller who can convert may take it for a miss.
 func New(dir string, log *slog.Logger) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -94,7 +94,7 @@ func (s *Store) SetLockTimeout(timeout time.Duration) {
 func StoreDir(dir string) string { return filepath.Join(dir, "gsymfs-store") }
 
 // Get returns a private copy of an entry, which the caller releases, or nil for a miss.
-func (s *Store) Get(ctx context.Context, key Key) *mmap.Sealed {
+func (s *Store) Get(ctx context.Context, key Key) (*mmap.Sealed, error) {
 	var found []Entry
 	data, err := mmap.Fill(func(f *os.File) error {
 		reply, err := s.read(ctx, query{Entry: &key}, f)
@@ -103,16 +103,16 @@ func (s *Store) Get(ctx context.Context, key Key) *mmap.Sealed {
 	})
 	if err != nil {
 		s.warn(ctx, err)
-		return nil
+		return nil, err
 	}
 	if len(found) == 0 {
 		data.Release()
-		return nil
+		return nil, nil
 	}
 	if time.Since(found[0].Used) > touchInterval {
 		s.enqueue(func(b *batch) { b.Touch = append(b.Touch, key) })
 	}
-	return data
+	return data, nil
 }
 
 // Put stores an entry in the background, and holds data until it is done.
@@ -135,13 +135,13 @@ func (s *Store) PutNote(note Note) {
 }
 
 // Notes returns the values of those named notes that exist.
-func (s *Store) Notes(ctx context.Context, names ...string) map[string][]byte {
+func (s *Store) Notes(ctx context.Context, names ...string) (map[string][]byte, error) {
 	if len(names) == 0 {
-		return nil
+		return nil, nil
 	}
 	reply, err := s.read(ctx, query{Notes: names})
 	s.warn(ctx, err)
-	return reply.Notes
+	return reply.Notes, err
 }
 
 // List returns every entry, the most recently used first.

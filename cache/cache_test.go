@@ -50,7 +50,7 @@ func put(t *testing.T, s *Store, key byte, size int) {
 // has reports a hit, which must have the right bytes.
 func has(t *testing.T, s *Store, key byte, size int) bool {
 	t.Helper()
-	data := s.Get(t.Context(), Key{key})
+	data, _ := s.Get(t.Context(), Key{key}) // an error is a miss
 	if data == nil {
 		return false
 	}
@@ -75,7 +75,7 @@ func TestEntriesAndNotesOutliveTheStore(t *testing.T) {
 			t.Errorf("entry %d is gone", key)
 		}
 	}
-	if notes := s.Notes(t.Context(), "lasting", "expired", "absent"); len(notes) != 1 || string(notes["lasting"]) != "yes" || has(t, s, 9, 0) {
+	if notes, _ := s.Notes(t.Context(), "lasting", "expired", "absent"); len(notes) != 1 || string(notes["lasting"]) != "yes" || has(t, s, 9, 0) {
 		t.Errorf("the notes are %q", notes)
 	}
 	if info, err := os.Stat(s.Dir); err != nil || info.Mode().Perm() != 0o700 {

@@ -45,8 +45,12 @@ func (b *batch) settleCapacity(total int64) (int64, error) {
 
 	capacity := b.Place.Capacity
 	if capacity == 0 {
-		// A store that has outgrown the default was given more, even if the file is lost.
-		capacity = max(DefaultCapacity, remembered, total+overhead)
+		capacity = max(DefaultCapacity, remembered)
+		// A store that has outgrown that was given more, by a version that kept no
+		// such file. Room to grow keeps it whole until it is given its size again.
+		if total+overhead > capacity {
+			capacity = 2 * total
+		}
 	}
 	// A smaller size counts only once it has been enforced.
 	mayEvict := len(b.Entries) > 0 || b.Prune != nil

@@ -105,13 +105,14 @@ func TestNoSizeKeepsALargerOne(t *testing.T) {
 	if err := os.Remove(filepath.Join(StoreDir(dir), capacityName)); err != nil {
 		t.Fatal(err)
 	}
+	put(t, open(0), 4, 100)
 	if _, err := open(0).Prune(t.Context(), time.Time{}, math.MaxInt64); err != nil {
 		t.Fatal(err)
 	}
-	wantEntries("after the size was lost", 3)
+	wantEntries("after the size was lost", 4)
 
-	put(t, open(MinCapacity), 4, 100)
-	wantEntries("after a write with a small size", 3)
+	put(t, open(MinCapacity), 5, 100)
+	wantEntries("after a write with a small size", 4)
 }
 
 func TestBusyReadIsNoFailureToStore(t *testing.T) {

@@ -72,10 +72,21 @@ func TestVersion1KeepsAnswering(t *testing.T) {
 	w.want(lookup(""), oldFrames)
 	w.want("gsymfs warm src --cache offline >/dev/null; ls s3/symbols/team", "v1")
 
+	// It knows more than DWARF that lacks its .dwo files.
+	w.Run(`gcc -g -O2 -gsplit-dwarf -Wl,--build-id=0x` + id + ` app.c lib.c -o skeleton; rm *.dwo
+		install -D skeleton partial/buildid/` + id + `/debuginfo`)
+	w.want(lookup("--debuginfod file://$PWD/partial"), oldFrames)
+
 	// Debug data, and then a newer conversion, win even once the old one is cached.
 	w.want("cp -a cache copy; "+lookup("--cache copy --debuginfod file://$PWD/served"), appFrames)
 	w.want(lookup(""), appFrames)
 
+	// Warming mends a damaged pointer.
+	w.Run("echo junk | tee s3/symbols/team/v2/build-id/*; gsymfs warm whole --cache mender")
+	w.want(lookup("--cache fresh"), appFrames)
+
+	// A server that is down is tried once, and not by every command.
 	server.stop(syscall.SIGKILL)
-	w.want(lookup("--cache offline"), oldFrames)
+	w.wantIn(lookup("--cache offline 2>&1"), "a server cannot be used", oldFrames)
+	w.want(lookup("--cache offline 2>&1"), oldFrames)
 }

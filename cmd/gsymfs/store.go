@@ -49,7 +49,7 @@ func wouldLockOut(dir string) bool {
 		return false
 	}
 	base, err = access.Real(base)
-	return err == nil && access.Within(dir, base) && !isRoots(base)
+	return err == nil && access.Within(dir, base) && !isRoots(dir)
 }
 
 // isRoots reports whether root owns a folder, or the one that it would be made in.

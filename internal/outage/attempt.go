@@ -49,10 +49,10 @@ type attempt struct {
 	timeout time.Duration
 	timer   *time.Timer
 
-	mu     sync.Mutex
-	moved  int      // since the timer was last set
-	latest progress // of the last request
-	flaky  bool     // the last request failed in a way that may pass
+	mu      sync.Mutex
+	moved   int      // since the timer was last set
+	reached progress // by any request, since a redirect can lead to another server
+	flaky   bool     // the last request failed in a way that may pass
 }
 
 type attemptKey struct{}
@@ -93,6 +93,7 @@ func (s *Server) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	a.note(answered, isFlaky(response.StatusCode))
+	a.timer.Reset(a.timeout)
 	response.Body = watchedBody{response.Body, a}
 	return response, nil
 }
@@ -122,13 +123,13 @@ func (a *attempt) fail(reached progress, err error) {
 func (a *attempt) note(reached progress, flaky bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.latest, a.flaky = reached, flaky
+	a.reached, a.flaky = max(a.reached, reached), flaky
 }
 
 func (a *attempt) progress() progress {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.latest
+	return a.reached
 }
 
 func (a *attempt) worthRetrying() bool {

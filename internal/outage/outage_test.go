@@ -102,7 +102,7 @@ func (r *rig) get(ctx context.Context, policy Policy, object string) error {
 		if err != nil {
 			return err
 		}
-		response, err := r.RoundTrip(request)
+		response, err := (&http.Client{Transport: r}).Do(request)
 		if err != nil {
 			return err
 		}
@@ -124,6 +124,7 @@ func TestOneObjectCostsOnlyItself(t *testing.T) {
 		requests int
 	}{
 		"late":           {after(89*time.Second, healthy), true, 1},
+		"late and slow":  {after(89*time.Second, drips(stride)), true, 1},
 		"slow but alive": {drips(stride), true, 1},
 		"too late":       {after(time.Hour, healthy), false, 1},
 		"a trickle":      {drips(1), false, 1},
@@ -149,6 +150,20 @@ func TestOneObjectCostsOnlyItself(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARedirectToNowhereCostsOneObject(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(fails(os.ErrDeadlineExceeded), func(request *http.Request) (*http.Response, error) {
+			if request.URL.Path != "/moved" {
+				return healthy(request)
+			}
+			return &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {"/odd"}}, Body: http.NoBody}, nil
+		})
+		if err := r.get(t.Context(), policy, "moved"); err == nil || errors.Is(err, ErrDown) || r.asked != 1 {
+			t.Errorf("after %d requests, got %v", r.asked, err)
+		}
+	})
 }
 
 func TestOutageCostsOneWarningAndOneWait(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 type Binary struct {
 	Module *module.Module // nil if Err is set
 	Err    error
-	// Unfetched is why a server gave no debug data for a binary that still lacks some.
+	// Unfetched is why a server gave no debug data for a binary that has none at hand.
 	// It is nil if the servers merely have none.
 	Unfetched error
 

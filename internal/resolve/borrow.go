@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
@@ -46,7 +44,11 @@ func (v version) pointerName(d *object.Description) string {
 // tries, in turn: this version's conversion of the build, debuginfod, an earlier
 // version's conversion, and what is here.
 func (l *loader) borrow(found *locate.Found) error {
-	known := l.recall()
+	known, serversFailed := l.recall()
+	if serversFailed && l.useRemembered(known) {
+		l.watch.expires = time.Now().Add(outage.Cooldown)
+		return nil
+	}
 	if l.useBuildID(currentVersion, known) {
 		l.b.Unfetched = nil
 		if l.Republish {
@@ -65,32 +67,53 @@ func (l *loader) borrow(found *locate.Found) error {
 		found = fetched
 		l.describe(found)
 	}
-	if len(found.Wanted) > 0 {
-		return l.makeDo(found, known)
+	if found.Detail != locate.WholeDWARF {
+		return l.useFallback(found, known)
 	}
 	l.b.Unfetched = nil
 	if err := l.useInputs(found); err != nil {
 		return err
 	}
-	if found.ID != "" && found.Detail == locate.WholeDWARF {
+	if found.ID != "" {
 		l.remember(currentVersion, pointer{l.b.content.key, found.DebugFile().Name()})
 	}
 	return nil
 }
 
-// makeDo answers without the debug data that is wanted, until a server may have it.
-func (l *loader) makeDo(found *locate.Found, known pointers) error {
-	l.watch.expires = time.Now().Add(outage.Cooldown)
-	// Earlier versions had faults, so any DWARF at hand comes before them.
-	if found.Detail >= locate.PartialDWARF {
-		return l.useInputs(found)
+// useFallback answers without whole debug data, until a server may have it.
+func (l *loader) useFallback(found *locate.Found, known pointers) error {
+	if len(found.Wanted) > 0 || l.b.Unfetched != nil {
+		l.watch.expires = time.Now().Add(outage.Cooldown)
 	}
 	for v := currentVersion - 1; v >= oldestVersion && l.starved == nil; v-- {
-		if l.useBuildID(v, known) {
-			return nil
+		if !l.useBuildID(v, known) {
+			continue
 		}
+		if l.b.Unfetched != nil {
+			l.putNote(cache.Note{Name: l.failureNote(), Value: []byte{1}, Life: missLife})
+		}
+		return nil
+	}
+	if l.unread != nil {
+		return l.unread
 	}
 	return l.useInputs(found)
+}
+
+// failureNote names the note which says that the servers lately failed to better
+// an earlier version's conversion. It spares each command the wait for them.
+func (l *loader) failureNote() string {
+	return fmt.Sprintf("failed %v %v %v", l.b.Description.ID, l.Remote, l.Debuginfod)
+}
+
+// useRemembered is useBuildID for the newest version that the local cache has.
+func (l *loader) useRemembered(known pointers) bool {
+	for v := currentVersion; v >= oldestVersion; v-- {
+		if p, ok := known[v]; ok && l.usePointer(v, p) {
+			return true
+		}
+	}
+	return false
 }
 
 // fetchFailed notes why a server, which may have had something better, gave nothing.
@@ -119,21 +142,22 @@ func (l *loader) remember(v version, p pointer) {
 type pointers map[version]pointer
 
 // recall returns what the local cache remembers of the build, in one opening of its store.
-func (l *loader) recall() pointers {
+func (l *loader) recall() (known pointers, serversFailed bool) {
 	if l.b.Description.ID == "" {
-		return nil
+		return nil, false
 	}
-	versions := map[string]version{}
+	names := []string{l.failureNote()}
 	for v := oldestVersion; v <= currentVersion; v++ {
-		versions[v.pointerName(&l.b.Description)] = v
+		names = append(names, v.pointerName(&l.b.Description))
 	}
-	known := pointers{}
-	for name, note := range l.notes(slices.Collect(maps.Keys(versions))...) {
-		if p, ok := parsePointer(note); ok {
-			known[versions[name]] = p
+	notes := l.notes(names...)
+	known = pointers{}
+	for v := oldestVersion; v <= currentVersion; v++ {
+		if p, ok := parsePointer(notes[v.pointerName(&l.b.Description)]); ok {
+			known[v] = p
 		}
 	}
-	return known
+	return known, notes[l.failureNote()] != nil && !l.Republish
 }
 
 // useBuildID gives the Binary a version's conversion of its build, if a cache has one.
@@ -145,7 +169,11 @@ func (l *loader) useBuildID(v version, known pointers) bool {
 	if ok && l.usePointer(v, remembered) {
 		return true
 	}
-	published, ok := l.remotePointer(v.pointerName(&l.b.Description))
+	get := (*remote.Bucket).Get
+	if _, hasOlder := known[v-1]; hasOlder && !l.Republish {
+		get = (*remote.Bucket).GetSoon
+	}
+	published, ok := l.remotePointer(v.pointerName(&l.b.Description), get)
 	if !ok || published.key == remembered.key || !l.usePointer(v, published) {
 		return false
 	}
@@ -153,11 +181,11 @@ func (l *loader) useBuildID(v version, known pointers) bool {
 	return true
 }
 
-func (l *loader) remotePointer(name string) (p pointer, ok bool) {
+func (l *loader) remotePointer(name string, get getter) (p pointer, ok bool) {
 	if l.Remote == nil {
 		return p, false
 	}
-	data, err := l.Remote.Get(l.ctx, name)
+	data, err := get(l.Remote, l.ctx, name)
 	if data == nil {
 		l.fetchFailed(err)
 		return p, false

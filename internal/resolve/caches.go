@@ -2,13 +2,16 @@ package resolve
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/cache/remote"
+	"github.com/gsymfs/gsymfs/internal/child"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
+	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
 func (l *loader) store(key cache.Key, m *module.Module) {
@@ -23,11 +26,35 @@ func (l *loader) fromStore(key cache.Key) *module.Module {
 		return nil
 	}
 	start := time.Now()
-	m := parseEntry(l.Store.Get(l.ctx, key))
+	data, err := l.Store.Get(l.ctx, key)
+	l.noteUnread(err)
+	m := parseEntry(data)
 	if m != nil {
 		l.Stats.CacheHits.Done(start)
 	}
 	return m
+}
+
+func (l *loader) notes(names ...string) map[string][]byte {
+	if l.Store == nil {
+		return nil
+	}
+	notes, err := l.Store.Notes(l.ctx, names...)
+	l.noteUnread(err)
+	return notes
+}
+
+func (r *Resolver) putNote(note cache.Note) {
+	if r.Store != nil {
+		r.Store.PutNote(note)
+	}
+}
+
+// noteUnread goes by an error's text, since the store is read in another process.
+func (l *loader) noteUnread(err error) {
+	if err != nil && shortage.In(err.Error()) {
+		l.unread = fmt.Errorf("the cache may have its debug data, but reading it %w: %w", child.ErrLost, err)
+	}
 }
 
 // A getter is [remote.Bucket.Get] or [remote.Bucket.GetSoon].

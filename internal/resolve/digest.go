@@ -77,19 +77,6 @@ func (r *Resolver) fillDigest(h *hashed, notes map[string][]byte) (err error) {
 	return nil
 }
 
-func (r *Resolver) notes(names ...string) map[string][]byte {
-	if r.Store == nil {
-		return nil
-	}
-	return r.Store.Notes(r.ctx, names...)
-}
-
-func (r *Resolver) putNote(note cache.Note) {
-	if r.Store != nil {
-		r.Store.PutNote(note)
-	}
-}
-
 // key covers all that a result depends on. Never a path, never a time.
 func (in inputs) key(arch string) cache.Key {
 	text := fmt.Appendf(nil, "gsymfs %d %s\n", convert.Version, arch)

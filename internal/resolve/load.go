@@ -29,6 +29,9 @@ type loader struct {
 	// starved is a shortage that kept a file from being opened or fetched. Going on
 	// without that file would give a poorer result, so it fails the attempt.
 	starved error
+	// unread is a shortage that kept the cache from being read. That costs only
+	// time, unless the cache is the last place that could have the debug data.
+	unread error
 }
 
 // load returns a held Binary, what it depends on, and when that was last true.

@@ -64,9 +64,15 @@ func (l *loader) publish(isWhole bool) {
 		if sent {
 			r.Stats.Uploads.Done(start)
 		}
-		if err == nil && pointerName != "" {
-			_, err = r.Remote.Put(ctx, pointerName, c.key[:])
+		if err != nil || pointerName == "" {
+			return err
 		}
+		// Put replaces only an object that was seen to be damaged.
+		if old, _ := r.Remote.Get(ctx, pointerName); old != nil {
+			old.Release()
+			return nil
+		}
+		_, err = r.Remote.Put(ctx, pointerName, c.key[:])
 		return err
 	})
 	if !started {
