@@ -38,7 +38,9 @@ func tryConvert(t testing.TB, d *testbin.Dir, name string, options convert.Optio
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { binary.Close() })
-	found, err := locate.Find(binary, locate.Options{Arch: options.Arch, Roots: []string{d.Join("debug")}, Open: policy.OpenFile})
+	found, err := locate.Find(binary, locate.Options{
+		Arch: options.Arch, Roots: []string{d.Join("debug")}, Open: policy.OpenFile, ReadDir: policy.ReadDir,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ const mostJobs = 1024
 // withInputs finds a binary's debug files, and says what is amiss with them.
 func withInputs(c *cli.Context, path string, use func(*locate.Found) error) error {
 	var policy access.Policy
-	options := locate.Options{Arch: c.String("arch"), Open: policy.OpenFile}
+	options := locate.Options{Arch: c.String("arch"), Open: policy.OpenFile, ReadDir: policy.ReadDir}
 	server, err := newDebuginfod(c, newLogger(c, os.Stderr))
 	if err != nil {
 		return err

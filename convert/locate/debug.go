@@ -6,7 +6,6 @@ import (
 	"hash/crc32"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -136,9 +135,12 @@ func bundlePaths(binary *candidate) (paths []string) {
 // siblings lists the folders that hold paths. The file in a dSYM bundle keeps the
 // name that the program was linked under, which rustc and installers then change.
 func (f *finder) siblings(paths []string) (all []string) {
+	if f.ReadDir == nil {
+		return nil
+	}
 	for _, path := range paths {
 		dir := filepath.Dir(path)
-		// Open decides which folders exist for us, by how it refuses them.
+		// Open is where a caller learns what the result depends on, and gives up on a stalled path.
 		file, err := f.Open(dir)
 		if err == nil {
 			_ = file.Close() // read-only
@@ -146,10 +148,11 @@ func (f *finder) siblings(paths []string) (all []string) {
 		if f.fails(err) || !errors.Is(err, syscall.EISDIR) {
 			continue
 		}
-		entries, err := os.ReadDir(dir)
+		names, err := f.ReadDir(dir)
 		f.tolerate(err)
-		for _, entry := range entries {
-			all = append(all, filepath.Join(dir, entry.Name()))
+		slices.Sort(names)
+		for _, name := range names {
+			all = append(all, filepath.Join(dir, name))
 		}
 	}
 	return all

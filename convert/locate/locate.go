@@ -25,6 +25,9 @@ type Options struct {
 	Roots []string
 	// Open opens a regular file, and names it by its absolute path without links.
 	Open func(path string) (*os.File, error)
+	// ReadDir, if set, returns the names in a folder, by the same rules of access as Open.
+	// Without it, the file in a dSYM bundle is found only under the binary's name.
+	ReadDir func(path string) ([]string, error)
 	// Fetch, if set, is asked last for the debug file with a build ID.
 	// It returns [fs.ErrNotExist] if there is none to be had.
 	Fetch func(object.ID) (*os.File, error)

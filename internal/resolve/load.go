@@ -97,7 +97,7 @@ func (l *loader) noteShortage(err error) {
 }
 
 func (l *loader) locateOptions() locate.Options {
-	return locate.Options{Arch: l.b.Arch, Roots: l.Roots, Open: l.open}
+	return locate.Options{Arch: l.b.Arch, Roots: l.Roots, Open: l.open, ReadDir: l.Access.ReadDir}
 }
 
 func (l *loader) run() error {
