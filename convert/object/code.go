@@ -9,13 +9,14 @@ import (
 
 // A CodeSection is a section that is flagged as holding instructions.
 type CodeSection struct {
-	Name string
+	Name  string
+	Index int // its place among the file's section headers
 	span.Range
 }
 
-func (f *File) addCode(name string, address, size uint64) {
+func (f *File) addCode(name string, index int, address, size uint64) {
 	if r := (span.Range{Start: address, End: address + size}); !r.Empty() {
-		f.Code = append(f.Code, CodeSection{name, r})
+		f.Code = append(f.Code, CodeSection{name, index, r})
 	}
 }
 

@@ -102,7 +102,7 @@ func (e *elfFile) placeCode() {
 			if e.Relocatable {
 				address, e.bases[i], next = next, next, next+s.Size
 			}
-			e.addCode(s.Name, address, s.Size)
+			e.addCode(s.Name, i, address, s.Size)
 			stored = stored || len(e.contents[i]) > 0
 		}
 	}

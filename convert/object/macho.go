@@ -120,9 +120,9 @@ func (f *File) readMachO() error {
 	for _, load := range headers.Loads {
 		m.readCommand(load)
 	}
-	for _, s := range headers.Sections {
+	for i, s := range headers.Sections {
 		if s.Flags&sectionInstructions != 0 {
-			f.addCode(s.Name, s.Addr, s.Size)
+			f.addCode(s.Name, i, s.Addr, s.Size)
 		} else if s.Offset != 0 && (s.Seg == "__DWARF" || !f.DebugOnly) {
 			stored, err := f.slice(fmt.Sprintf("section %q", s.Name), uint64(s.Offset), s.Size)
 			if err != nil {

@@ -47,7 +47,7 @@ func (f *File) readPE() error {
 	default:
 		return headerError("PE", errors.New("the optional header is missing"))
 	}
-	for _, s := range headers.Sections {
+	for i, s := range headers.Sections {
 		// The stored size is rounded up, and the padding would read as DWARF.
 		size, address := uint64(min(s.Size, s.VirtualSize)), p.base+uint64(s.VirtualAddress)
 		stored, err := f.slice(fmt.Sprintf("section %q", s.Name), uint64(s.Offset), size)
@@ -55,7 +55,7 @@ func (f *File) readPE() error {
 			return err
 		}
 		if isPECode(s) {
-			f.addCode(s.Name, address, uint64(s.VirtualSize))
+			f.addCode(s.Name, i, address, uint64(s.VirtualSize))
 			f.DebugOnly = f.DebugOnly || size == 0 && s.VirtualSize > 0
 		} else {
 			f.addSection(s.Name, part{offset: uint64(s.Offset), stored: stored, size: size})

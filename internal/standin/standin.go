@@ -129,17 +129,22 @@ func (t *tool) frames(b *resolve.Binary, path string, at uint64) []module.Frame 
 }
 
 // framesAsked is frames for an address in a request. Every section of a
-// relocatable file starts at 0, and the real tools take the first that is large enough.
+// relocatable file starts at 0, and the real tools take the first in the file that is large enough.
 func (t *tool) framesAsked(b *resolve.Binary, path string, at uint64) []module.Frame {
 	if !b.Description.Relocatable {
 		return t.frames(b, path, at)
 	}
-	for _, section := range b.Description.Code {
-		if at < section.Size() {
-			return t.framesInSection(b, path, section, at)
+	var first *object.CodeSection
+	for i := range b.Description.Code {
+		section := &b.Description.Code[i]
+		if at < section.Size() && (first == nil || section.Index < first.Index) {
+			first = section
 		}
 	}
-	return nil
+	if first == nil {
+		return nil
+	}
+	return t.framesInSection(b, path, *first, at)
 }
 
 func (t *tool) framesInSection(b *resolve.Binary, path string, section object.CodeSection, offset uint64) []module.Frame {
