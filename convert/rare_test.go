@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
@@ -50,8 +52,13 @@ END
 		"thumb-bfd":  source + thumb + "LD=arm-none-eabi-ld; $AS weak.s -o weak.o; $CC -g app.c lib.c" + link,
 		"x86-64-lld": source + "LD=ld.lld; as --gdwarf-5 weak.s -o weak.o; gcc -g -O2 -c app.c lib.c" + link,
 		"no-dwarf":   source + "LD=ld.gold; as --gdwarf-4 weak.s -o weak.o; gcc -O2 -c app.c lib.c" + link,
+		// GNU as writes only DW_LANG_Mips_Assembler, so that is patched.
+		"dwarf-6-language": source + `LD=ld.lld; as --gdwarf-5 weak.s -o weak.o; objcopy --dump-section .debug_info=info weak.o
+			LC_ALL=C sed -i 's/\x01\x80/\x31\x00/' info; llvm-objcopy --update-section .debug_info=info weak.o
+			llvm-dwarfdump weak.o | grep -q DW_LANG_Assembly; gcc -g -O2 -c app.c lib.c` + link,
 	}, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
+		wantVerified(t, c)
 		wantFunctionsOf(t, convertCleanly(t, d, "plain"), c, "work", "scan", "main")
 		if got := c.brief(c.startOf("fallback")); !strings.HasPrefix(got, "fallback@weak.s:") {
 			t.Errorf("the assembly has %q", got)
@@ -285,6 +292,29 @@ func TestRenamedFileInDSYM(t *testing.T) {
 	plain := convertCleanly(t, d, "plain")
 	wantTwins(t, plain, convertCleanly(t, d, "app"))
 	wantTwins(t, plain, convertWithWarnings(t, d, "Tool.app/Contents/MacOS/tool"))
+}
+
+func TestDSYMIsListedByTheRulesOfAccess(t *testing.T) {
+	d := testbin.WithSources(t)
+	d.Run(`clang --target=arm64-apple-macos13 -g -c app.c lib.c; ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o linked
+		dsymutil linked -o app.dSYM; mv linked app; chmod -R a+rX .`)
+	policy := access.Policy{Public: true, Roots: []string{d.Path}}
+	binary, err := policy.OpenFile(d.Join("app"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer binary.Close()
+	for mode, want := range map[string]locate.Detail{"755": locate.WholeDWARF, "711": locate.ExportedNames} {
+		d.Run("chmod " + mode + " app.dSYM/Contents/Resources/DWARF")
+		found, err := locate.Find(binary, locate.Options{Open: policy.OpenFile, ReadDir: policy.ReadDir})
+		if err != nil {
+			t.Fatal(err)
+		}
+		found.Close()
+		if found.Detail != want {
+			t.Errorf("with mode %s, the detail is %d, want %d", mode, found.Detail, want)
+		}
+	}
 }
 
 func TestLabelEndsAtAnyUnwindTable(t *testing.T) {

@@ -202,3 +202,9 @@ func samePath(want, got string) bool {
 		return reading == got || path.Clean(reading) == path.Clean(got)
 	})
 }
+
+// isAssembly reports whether an assembler wrote the unit.
+func (u *unit) isAssembly() bool {
+	const langAssembly, langMipsAssembler = 0x31, 0x8001 // before DWARF 6, all used the second
+	return u.language == langAssembly || u.language == langMipsAssembler
+}

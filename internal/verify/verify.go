@@ -209,8 +209,7 @@ func (v *verifier) isLive(u *unit, fn *call, part span.Range) bool {
 		})
 	}
 	// An assembler's entry for a weak symbol moves to the code that overrides it.
-	const assembly = 0x8001
-	return v.code.Covers(part) && (covered || !underDead && u.language != assembly)
+	return v.code.Covers(part) && (covered || !underDead && !u.isAssembly())
 }
 
 // checkPart compares the addresses that a function has won. Where identical
