@@ -67,9 +67,7 @@ func (l *loader) publish(isWhole bool) {
 		if err != nil || pointerName == "" {
 			return err
 		}
-		// Put replaces only an object that was seen to be damaged.
-		if old, _ := r.Remote.Get(ctx, pointerName); old != nil {
-			old.Release()
+		if r.Republish && r.isSound(ctx, pointerName) {
 			return nil
 		}
 		_, err = r.Remote.Put(ctx, pointerName, c.key[:])
@@ -78,4 +76,13 @@ func (l *loader) publish(isWhole bool) {
 	if !started {
 		entry.Release()
 	}
+}
+
+// isSound reads an object in the bucket. If it is damaged, the next Put then replaces it.
+func (r *Resolver) isSound(ctx context.Context, name string) bool {
+	data, _ := r.Remote.Get(ctx, name) // its error has been logged
+	if data != nil {
+		data.Release()
+	}
+	return data != nil
 }
