@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strconv"
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
@@ -60,10 +61,30 @@ func TestSharedLineProgramIsReadOnce(t *testing.T) {
 	}
 }
 
+// Passing over the calls of other parts allocates nothing, so this counts the
+// statements that Convert runs, in a build of these tests that has coverage counters.
+func TestScatteredFunctionTakesLinearWork(t *testing.T) {
+	d := testbin.NewDir(t)
+	d.Env = []string{"CHECKOUT=" + testbin.Root()}
+	d.Run(`go -C "$CHECKOUT" test -c -o "$PWD/counting" -covermode=atomic -coverpkg=./convert/...,./gsym,./internal/span ./convert`)
+	statements := func(pieces int) int {
+		count, err := strconv.Atoi(d.Run(fmt.Sprintf(
+			`./counting -test.run='^$' -test.bench='Shapes/scattered-function-%d$' -test.benchtime=1x -test.coverprofile=profile >log
+			awk '{ sum += $2 * $3 } END { printf "%%.0f", sum }' profile`, pieces)))
+		if err != nil || count < pieces {
+			t.Fatalf("%d pieces took %d statements: %v", pieces, count, err)
+		}
+		return count
+	}
+	if small, large := statements(300), statements(3000); large > 20*small {
+		t.Errorf("ten times the pieces take %d times the statements", large/small)
+	}
+}
+
 // Ten times the size should cost about ten times the time and memory.
 func BenchmarkShapes(b *testing.B) {
 	for name, shape := range shapes {
-		for _, n := range []int{3000, 30_000} {
+		for _, n := range []int{300, 3000, 30_000} {
 			b.Run(fmt.Sprint(name, "-", n), func(b *testing.B) {
 				run := convertShape(b, testbin.NewDir(b), shape(n))
 				b.ReportAllocs()
