@@ -60,10 +60,10 @@ type conversion struct {
 	code    span.Set
 	// overlays is where several sections take turns in memory. Nothing says which
 	// was there, so those addresses have no answer.
-	overlays      span.Set
-	foldsSilently bool // see mayHideTwins
-	symbols       *symbolTable
-	warnings      warnings
+	overlays span.Set
+	folding  folding
+	symbols  *symbolTable
+	warnings warnings
 }
 
 // Convert converts the inputs, and closes none that is open.
@@ -83,9 +83,13 @@ func Convert(inputs []Input, options Options) (result *Result, err error) {
 
 func run(files *files, options Options) (*Result, error) {
 	c := &conversion{Options: options, files: files, builder: gsym.NewBuilder(), overlays: files.binary.Overlays()}
-	c.foldsSilently = foldsSilently(files.binary)
 	files.withDWARF().Section(".debug_info") // inflate it while the symbols are read
 	if err := c.readSymbols(); err != nil {
+		return nil, err
+	}
+	var err error
+	c.folding, err = foldingOf(files)
+	if err := c.warnings.tolerate(err); err != nil {
 		return nil, err
 	}
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/dwarf"
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
@@ -19,21 +18,14 @@ import (
 //	BOLT   every entry, but only one has inlined calls and a line sequence
 //	ld64   one entry, and one line sequence
 //
-// This file pairs an entry with its own sequence. Symbols are paired in names.go.
-
-// mayHideTwins reports whether the symbols at an address may be of folded
-// functions that left no DWARF there. In what an ELF linker wrote, they are aliases.
-func (c *conversion) mayHideTwins(address uint64) bool {
-	return c.foldsSilently && len(c.symbols.at(address)) > 1
-}
-
-func foldsSilently(f *object.File) bool { return f.IsMachO() || f.IsPE() || f.Has(".note.bolt_info") }
+// This file pairs an entry with its own sequence. Symbols are paired in names.go,
+// and aliases.go judges those of functions that left no DWARF.
 
 // isFoldedAway recognises a function that BOLT dropped by its inlined calls, which went with it.
 func (w *worker) isFoldedAway(fn *function, part span.Range) bool {
 	next := fn.mark + 1
 	hadCalls := next < len(w.marks) && w.marks[next].Role == dwarf.RoleInlined && int(w.marks[next].Parent) == fn.mark
-	return hadCalls && w.mayHideTwins(part.Start) && !w.hasCalls(fn)
+	return hadCalls && w.folding == foldsFunctions && len(w.symbols.at(part.Start)) > 1 && !w.hasCalls(fn)
 }
 
 // far is the distance between lines of different files.

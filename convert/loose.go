@@ -18,7 +18,7 @@ type looseRows struct {
 	rows    []gsym.Row
 	program dwarf.LineProgram
 	origin  origin
-	folded  bool
+	folded  []uint64 // the starts of symbols that may share their code with a twin
 }
 
 // An origin is where the code of some rows starts in the source. Copies of one
@@ -38,16 +38,30 @@ func (w *worker) looseRows(program dwarf.LineProgram) (loose []looseRows) {
 		for gap := range taken.Gaps(s.Range) {
 			if w.symbols.claimsAny(gap) {
 				origin := w.originOf(w.lines.rowsIn(s, gap))
-				loose = append(loose, looseRows{gap, w.lines.appendPart(nil, s, gap), program, origin, w.mayBeFolded(gap.Start)})
+				loose = append(loose, looseRows{gap, w.lines.appendPart(nil, s, gap), program, origin, w.foldedIn(gap)})
 			}
 		}
 	}
 	return loose
 }
 
-// mayBeFolded reports whether loose rows may be of just one of the symbols at their start.
-func (w *worker) mayBeFolded(start uint64) bool {
-	if w.entries.Language.IsAssembly() || len(w.symbols.at(start)) < 2 {
+// foldedIn returns the addresses in a gap whose rows may be of just one of the symbols there.
+func (w *worker) foldedIn(gap span.Range) (starts []uint64) {
+	if w.entries.Language.IsAssembly() {
+		return nil
+	}
+	for _, claim := range w.symbols.claimsIn(gap) {
+		start := w.symbols.addresses[claim.Owner]
+		if gap.Contains(start) && w.mayBeTwinsRows(start) {
+			starts = append(starts, start)
+		}
+	}
+	return starts
+}
+
+func (w *worker) mayBeTwinsRows(start uint64) bool {
+	symbols := w.symbols.at(start)
+	if len(symbols) < 2 || w.folding == foldsNothing && areAliases(symbols) {
 		return false
 	}
 	// Where every function has an entry, rows without one are a folded function's.
@@ -75,22 +89,29 @@ type looseIndex struct {
 	loose  []looseRows
 	claims []span.Claim
 	starts map[uint64]*looseRows // the first at each address
-	// folded is where several functions start. Nothing tells which rows
-	// belong to which symbol, so that code has no lines.
-	folded map[uint64]bool
+	// Where several functions start, nothing tells which rows belong to which
+	// symbol, so that code has no lines.
+	foldedRows    map[uint64]bool // by the start of rows, all of which have rivals
+	foldedSymbols map[uint64]bool // by the start of a symbol
 }
 
 // indexLooseRows takes rows in the order of their units, and lets the first win.
 func indexLooseRows(loose []looseRows) *looseIndex {
-	x := &looseIndex{loose: loose, starts: make(map[uint64]*looseRows, len(loose)), folded: map[uint64]bool{}}
+	x := &looseIndex{
+		loose: loose, starts: make(map[uint64]*looseRows, len(loose)),
+		foldedRows: map[uint64]bool{}, foldedSymbols: map[uint64]bool{},
+	}
 	claims := make([]span.Claim, len(loose))
 	for i := range loose {
 		rows := &loose[i]
 		claims[i] = span.Claim{Range: rows.Range, Owner: i}
 		first := cmp.Or(x.starts[rows.Start], rows)
 		x.starts[rows.Start] = first
-		if rows.folded || rows.origin != first.origin {
-			x.folded[rows.Start] = true
+		if rows.origin != first.origin {
+			x.foldedRows[rows.Start] = true
+		}
+		for _, start := range rows.folded {
+			x.foldedSymbols[start] = true
 		}
 	}
 	x.claims = span.Flatten(nil, claims)
@@ -100,16 +121,20 @@ func indexLooseRows(loose []looseRows) *looseIndex {
 // hasTwin reports whether a function's code also has the rows of one without an entry.
 func (x *looseIndex) hasTwin(start uint64, own dwarf.LineProgram) bool {
 	first := x.starts[start]
-	return first != nil && first.program != own || x.folded[start]
+	return first != nil && first.program != own || x.foldedRows[start] || x.foldedSymbols[start]
 }
 
-func (x *looseIndex) appendRows(dst []gsym.Row, r span.Range) []gsym.Row {
+// appendRows appends the rows for r, which is part of the symbol at start.
+func (x *looseIndex) appendRows(dst []gsym.Row, start uint64, r span.Range) []gsym.Row {
+	if x.foldedSymbols[start] {
+		return dst
+	}
 	for _, claim := range span.EndingAfter(x.claims, r.Start) {
 		part, loose := claim.Intersect(r), &x.loose[claim.Owner]
 		if part.Empty() {
 			break
 		}
-		if x.folded[loose.Start] {
+		if x.foldedRows[loose.Start] {
 			continue
 		}
 		first := sort.Search(len(loose.rows), func(i int) bool { return loose.rows[i].Address > part.Start }) - 1

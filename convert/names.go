@@ -76,7 +76,7 @@ func (who *identity) mayBe(symbol []byte) bool {
 // resemblance counts the parts of a qualified name that a mangled symbol spells.
 // GCC gives no linkage name to C++ functions that are private to their file.
 func resemblance(symbol, qualified []byte) (parts int) {
-	if !bytes.HasPrefix(symbol, []byte("_Z")) {
+	if !isMangled(symbol) {
 		return 0
 	}
 	for part := range bytes.SplitSeq(qualified, []byte("::")) {
@@ -144,7 +144,7 @@ func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
 		const mostSuffixes = 4 // as in f.isra.0.cold
 		name := symbol.Name
 		// Gold keeps one private symbol of those that it folds, and all their entries.
-		if symbol.Binding == object.Local && bytes.HasPrefix(name, []byte("_Z")) {
+		if symbol.Binding == object.Local && isMangled(name) {
 			for identifier := range identifiers(name) {
 				if !yield(sightingOf(identifier).at(symbol.Address)) {
 					return
@@ -210,7 +210,8 @@ func (w *worker) nameRecord(record *gsym.Record, start uint64, who *identity) er
 			best = max(best, resemblance(s.Name, w.text))
 		}
 	}
-	shared := len(w.lines.covering(start)) > 1 || w.overlays.Contains(start) || w.mayHideTwins(start)
+	shared := len(w.lines.covering(start)) > 1 || w.overlays.Contains(start) ||
+		w.mayHideTwins(start) || w.mayHaveLostSymbol(start, who)
 	d := dispute{record: record, start: start, shared: shared}
 	for _, s := range symbols {
 		if (s.Kind != object.Indirect || len(w.text) == 0) && (best == 0 || resemblance(s.Name, w.text) == best) {

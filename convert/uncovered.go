@@ -37,7 +37,7 @@ func (c *conversion) encodeClaims(claims []span.Claim, covered span.Set, lines *
 			if s.Size == 0 && gap.Start != s.Address {
 				break
 			}
-			fn = gsym.Function{Range: gap, Name: c.builder.String(s.Name), Rows: lines.appendRows(fn.Rows[:0], gap)}
+			fn = gsym.Function{Range: gap, Name: c.builder.String(s.Name), Rows: lines.appendRows(fn.Rows[:0], s.Address, gap)}
 			if record, err := c.builder.Encode(&fn); err == nil { // only a symbol of over 4 GiB fails
 				records = append(records, record)
 			}
