@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/convert/object"
 )
 

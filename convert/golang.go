@@ -3,7 +3,7 @@ package convert
 import (
 	"errors"
 
-	"github.com/gsymfs/gsymfs/convert/pclntab"
+	"github.com/gsymfs/gsymfs/convert/internal/pclntab"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/verify"
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/internal/testbin"
-	"github.com/gsymfs/gsymfs/internal/verify"
 )
 
 // each runs a parallel subtest for each script, in a fresh folder of sources.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/standin"
 	"github.com/gsymfs/gsymfs/internal/names"
-	"github.com/gsymfs/gsymfs/internal/standin"
 )
 
 // The exit statuses, which scripts depend on.

@@ -9,9 +9,9 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/urfave/cli/v2"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/metrics"
 	"github.com/gsymfs/gsymfs/fs"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/metrics"
 	"github.com/gsymfs/gsymfs/internal/resolve"
 )
 

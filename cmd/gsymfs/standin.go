@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/standin"
 	"github.com/gsymfs/gsymfs/internal/resolve"
-	"github.com/gsymfs/gsymfs/internal/standin"
 )
 
 const standInCategory = "stand-ins, also run through links of these names"

@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/logfilter"
 	"github.com/gsymfs/gsymfs/internal/procmaps"
 	"github.com/gsymfs/gsymfs/internal/resolve"
-	"github.com/gsymfs/gsymfs/internal/symbolize"
 )
 
 func symbolizeCommand() *cli.Command {
@@ -25,7 +25,7 @@ SOURCE, at the paths in the log.
 			if err == nil && len(sources) == 1 {
 				sources[0], err = sourceDir(sources[0])
 			}
-			var filter symbolize.Filter
+			var filter logfilter.Filter
 			if err == nil && c.IsSet("maps") {
 				filter.Maps, err = procmaps.Read(c.String("maps"))
 			}

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/gsymfs/gsymfs/convert"
-	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/internal/access"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 )
 
 // DWARF loads the sections that package dwarf reads, side by side, and leaves

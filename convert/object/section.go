@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/gsymfs/gsymfs/internal/inflate"
+	"github.com/gsymfs/gsymfs/convert/internal/inflate"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 )
 

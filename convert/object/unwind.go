@@ -6,7 +6,7 @@ import (
 	"debug/pe"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/convert/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
 

@@ -1,9 +1,9 @@
-package symbolize
+package logfilter
 
 import (
 	"slices"
 
-	"github.com/gsymfs/gsymfs/internal/machine"
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 )
 
 // addressToLookUp is the one place that decides whether to step back from the

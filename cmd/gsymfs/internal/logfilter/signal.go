@@ -1,11 +1,11 @@
-package symbolize
+package logfilter
 
 import (
 	"context"
 	"slices"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/internal/machine"
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 )
 
 // sigreturnNames are what signal handlers return to.

@@ -1,4 +1,4 @@
-// Package symbolize copies a log, and adds frames under each stack line that it knows.
+// Package logfilter copies a log, and adds frames under each stack line that it knows.
 //
 // Every byte of input comes out unchanged. An added line starts with a tab, and
 // is a frame or a note that starts with "gsymfs:".
@@ -6,7 +6,7 @@
 // Most logs name a binary without its build ID, and the file of that name may
 // have been rebuilt. So the lines of a trace are held back until it ends, and
 // each build of that name is checked against all that the trace shows.
-package symbolize
+package logfilter
 
 import (
 	"bufio"

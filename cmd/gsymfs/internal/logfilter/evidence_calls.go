@@ -1,11 +1,11 @@
-package symbolize
+package logfilter
 
 import (
 	"slices"
 	"strings"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/machine"
 )
 
 // checkCall holds a frame to the instruction that it must be at.

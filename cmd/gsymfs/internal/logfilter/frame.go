@@ -1,10 +1,10 @@
-package symbolize
+package logfilter
 
 import (
 	"slices"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/internal/procmaps"
 )
 

@@ -1,12 +1,12 @@
-package symbolize
+package logfilter
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/internal/procmaps"
 )
 

@@ -1,4 +1,4 @@
-package symbolize
+package logfilter
 
 import (
 	"bytes"
@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"

@@ -1,12 +1,12 @@
-package symbolize
+package logfilter
 
 import (
 	"bytes"
 	"slices"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/internal/resolve"
 )
 
