@@ -15,9 +15,9 @@
 package cache
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/hex"
 	"errors"
 	"log/slog"
 	"os"
@@ -34,9 +34,7 @@ import (
 const touchInterval = time.Minute
 
 // A Key is the hash of everything that an entry was made from.
-type Key [32]byte
-
-func (k Key) String() string { return hex.EncodeToString(k[:]) }
+type Key = [32]byte
 
 // An Entry describes something stored.
 type Entry struct {
@@ -70,31 +68,45 @@ type place struct {
 	ReadTimeout, WriteTimeout time.Duration
 }
 
+// Options adjust a Store. The zero value gives the defaults.
+type Options struct {
+	// Capacity bounds the store's size on disk. If it is 0, the bound is
+	// [DefaultCapacity], or a larger one that the directory was given before.
+	Capacity int64
+	// LockTimeout is how long reads and writes wait for the lock. If it is 0,
+	// reads wait three seconds and writes ten.
+	LockTimeout time.Duration
+	// Log receives warnings. If it is nil, they are discarded.
+	Log *slog.Logger
+}
+
 // New returns the store in dir, which is made when first written to. Trouble
 // with it is logged once, and a caller who can convert may take it for a miss.
-func New(dir string, log *slog.Logger) (*Store, error) {
+func New(dir string, options Options) (*Store, error) {
+	if options.Capacity != 0 {
+		if err := CheckCapacity(options.Capacity); err != nil {
+			return nil, err
+		}
+	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
 	// Someone waits on a read, and could convert most binaries in the time, so a read gives up sooner.
-	p := place{Dir: StoreDir(dir), ReadTimeout: 3 * time.Second, WriteTimeout: 10 * time.Second}
-	s := &Store{place: p, log: log, readers: make(chan struct{}, 2*runtime.NumCPU())}
+	p := place{
+		Dir: StoreDir(dir), Capacity: options.Capacity,
+		ReadTimeout: cmp.Or(options.LockTimeout, 3*time.Second), WriteTimeout: cmp.Or(options.LockTimeout, 10*time.Second),
+	}
+	s := &Store{place: p, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), readers: make(chan struct{}, 2*runtime.NumCPU())}
 	s.changed.L = &s.mu
 	return s, nil
-}
-
-// SetLockTimeout sets how long reads and writes wait for their turn at the store.
-// Call it before any other method.
-func (s *Store) SetLockTimeout(timeout time.Duration) {
-	s.ReadTimeout, s.WriteTimeout = timeout, timeout
 }
 
 // StoreDir returns the one folder in dir that a Store writes to, so that dir can hold other things too.
 func StoreDir(dir string) string { return filepath.Join(dir, "gsymfs-store") }
 
-// Get returns a private copy of an entry, which the caller releases, or nil for a miss.
-func (s *Store) Get(ctx context.Context, key Key) (*mmap.Sealed, error) {
+// Get returns an entry in a sealed memory file, which the caller closes, or nil for a miss.
+func (s *Store) Get(ctx context.Context, key Key) (*os.File, error) {
 	var found []Entry
 	data, err := mmap.Fill(func(f *os.File) error {
 		reply, err := s.read(ctx, query{Entry: &key}, f)
@@ -106,7 +118,7 @@ func (s *Store) Get(ctx context.Context, key Key) (*mmap.Sealed, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
-		data.Release()
+		data.Close()
 		return nil, nil
 	}
 	if time.Since(found[0].Used) > touchInterval {
@@ -115,23 +127,27 @@ func (s *Store) Get(ctx context.Context, key Key) (*mmap.Sealed, error) {
 	return data, nil
 }
 
-// Put stores an entry in the background, and holds data until it is done.
-func (s *Store) Put(key Key, label string, data *mmap.Sealed) {
+// Put stores an entry in the background. It keeps its own descriptor, so the
+// caller may close entry at once, but must not change its content.
+func (s *Store) Put(key Key, label string, entry *os.File) {
+	var err error
 	s.enqueue(func(b *batch) {
-		b.Entries, b.data = append(b.Entries, Entry{Key: key, Label: label}), append(b.data, data.Hold())
+		err = b.add(key, label, entry)
+		s.err = cmp.Or(s.err, err)
 	})
+	s.warn(context.Background(), err)
 }
 
-// A Note is a small fact that is worth keeping between runs, for a time.
-type Note struct {
+// A note is a small fact that is worth keeping between runs, for a time.
+type note struct {
 	Name  string
 	Value []byte
 	Life  time.Duration
 }
 
-// PutNote stores a note in the background.
-func (s *Store) PutNote(note Note) {
-	s.enqueue(func(b *batch) { b.Notes = append(b.Notes, note) })
+// PutNote stores a small value in the background, which expires after life.
+func (s *Store) PutNote(name string, value []byte, life time.Duration) {
+	s.enqueue(func(b *batch) { b.Notes = append(b.Notes, note{name, bytes.Clone(value), life}) })
 }
 
 // Notes returns the values of those named notes that exist.
@@ -200,12 +216,8 @@ func (s *Store) read(ctx context.Context, q query, into ...*os.File) (reply answ
 
 func (s *Store) write(ctx context.Context, b batch) (removed []Entry, err error) {
 	b.Place = s.place
-	files := make([]*os.File, len(b.data))
-	for i, data := range b.data {
-		files[i] = data.File()
-	}
 	err = s.withRepair(ctx, func() error {
-		removed, err = writer.Call(ctx, b, files...)
+		removed, err = writer.Call(ctx, b, b.files...)
 		return err
 	})
 	return removed, err
@@ -233,7 +245,7 @@ func (s *Store) enqueue(add func(*batch)) {
 	const mostEntries, mostBytes = 64, 256 << 20 // that wait in memory
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(s.queued.Entries) >= mostEntries || s.queued.size() >= mostBytes {
+	for len(s.queued.Entries) >= mostEntries || s.queued.size >= mostBytes {
 		s.changed.Wait()
 	}
 	add(&s.queued)
@@ -263,8 +275,8 @@ func (s *Store) drain() {
 			s.err = cmp.Or(s.err, err)
 			s.mu.Unlock()
 		}
-		for _, data := range b.data {
-			data.Release()
+		for _, f := range b.files {
+			f.Close()
 		}
 	}
 }

@@ -3,6 +3,7 @@ package cache
 import (
 	"bytes"
 	"errors"
+	"io"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -17,11 +18,8 @@ import (
 
 func newStore(t *testing.T, dir string) *Store {
 	t.Helper()
-	s, err := New(dir, slog.New(slog.DiscardHandler))
+	s, err := New(dir, Options{Capacity: MinCapacity})
 	if err != nil {
-		t.Fatal(err)
-	}
-	if err := s.SetCapacity(MinCapacity); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -40,7 +38,7 @@ func put(t *testing.T, s *Store, key byte, size int) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer data.Release()
+	defer data.Close()
 	s.Put(Key{key}, "app", data)
 	if err := s.Flush(); err != nil {
 		t.Fatal(err)
@@ -54,8 +52,9 @@ func has(t *testing.T, s *Store, key byte, size int) bool {
 	if data == nil {
 		return false
 	}
-	defer data.Release()
-	if !bytes.Equal(data.Bytes(), content(key, size)) {
+	defer data.Close()
+	got, err := io.ReadAll(io.NewSectionReader(data, 0, math.MaxInt64))
+	if err != nil || !bytes.Equal(got, content(key, size)) {
 		t.Fatalf("entry %d has wrong bytes", key)
 	}
 	return true
@@ -64,8 +63,8 @@ func has(t *testing.T, s *Store, key byte, size int) bool {
 func TestEntriesAndNotesOutliveTheStore(t *testing.T) {
 	dir, sizes := t.TempDir(), []int{1, chunkSize, 3*chunkSize + 5}
 	s := newStore(t, dir)
-	s.PutNote(Note{"lasting", []byte("yes"), time.Hour})
-	s.PutNote(Note{"expired", []byte("yes"), -time.Hour})
+	s.PutNote("lasting", []byte("yes"), time.Hour)
+	s.PutNote("expired", []byte("yes"), -time.Hour)
 	for key, size := range sizes {
 		put(t, s, byte(key), size)
 	}
@@ -121,7 +120,7 @@ func TestLeastRecentlyUsedGoesFirst(t *testing.T) {
 }
 
 func TestTooSmall(t *testing.T) {
-	if err := newStore(t, t.TempDir()).SetCapacity(1 << 20); err == nil || !strings.Contains(err.Error(), "80 MiB") {
+	if _, err := New(t.TempDir(), Options{Capacity: 1 << 20}); err == nil || !strings.Contains(err.Error(), "80 MiB") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -23,13 +23,12 @@ const (
 	capacityName = "gsymfs.capacity"
 )
 
-// SetCapacity bounds the store's size on disk. Call it before any other method.
-func (s *Store) SetCapacity(capacity int64) error {
+// CheckCapacity returns an error if a store cannot work in so little disk.
+func CheckCapacity(capacity int64) error {
 	if capacity < MinCapacity {
 		return fmt.Errorf("a cache size of %s is too small; the least that works is %s",
 			humanize.IBytes(uint64(max(capacity, 0))), humanize.IBytes(MinCapacity))
 	}
-	s.Capacity = capacity
 	return nil
 }
 

@@ -123,7 +123,7 @@ func TestBusyReadIsNoFailureToStore(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer unlock()
-	s.SetLockTimeout(time.Millisecond)
+	s.ReadTimeout = time.Millisecond
 	if has(t, s, 1, 100) {
 		t.Error("a locked store was read")
 	}

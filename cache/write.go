@@ -27,10 +27,11 @@ type batch struct {
 	Place   place
 	Entries []Entry // the child's files hold their bytes
 	Touch   []Key
-	Notes   []Note
+	Notes   []note
 	Prune   *pruning
 
-	data []*mmap.Sealed
+	files []*os.File
+	size  int64
 }
 
 type pruning struct {
@@ -38,11 +39,19 @@ type pruning struct {
 	Keep   int64
 }
 
-func (b *batch) size() (size int) {
-	for _, data := range b.data {
-		size += len(data.Bytes())
+func (b *batch) add(key Key, label string, entry *os.File) error {
+	info, err := entry.Stat()
+	if err != nil {
+		return err
 	}
-	return size
+	f, err := mmap.Dup(entry)
+	if err != nil {
+		return err
+	}
+	b.Entries = append(b.Entries, Entry{Key: key, Label: label})
+	b.files = append(b.files, f)
+	b.size += info.Size()
+	return nil
 }
 
 // A packed entry is compressed.

@@ -183,8 +183,8 @@ func wantSound(t *testing.T, file []byte) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer data.Release()
-	result, err := convert.Convert([]convert.Input{{File: data.File()}}, convert.Options{Symbols: true, Jobs: 1})
+	defer data.Close()
+	result, err := convert.Convert([]convert.Input{{File: data}}, convert.Options{Symbols: true, Jobs: 1})
 	if err != nil {
 		return
 	}

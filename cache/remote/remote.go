@@ -63,6 +63,9 @@ func Open(location string, log *slog.Logger) (*Bucket, error) {
 	if custom != "" {
 		region = cmp.Or(region, "us-east-1") // saves asking, and other servers default to it
 	}
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
 	b := &Bucket{name: u.Host, prefix: strings.Trim(u.Path, "/")}
 	b.server = outage.NewServer(b.String(), endpoint, log)
 	b.client, err = minio.New(endpoint.Host, &minio.Options{
@@ -81,18 +84,18 @@ func Open(location string, log *slog.Logger) (*Bucket, error) {
 
 func (b *Bucket) String() string { return "s3://" + path.Join(b.name, b.prefix) }
 
-// Get returns an object's content, which the caller releases, or nil if there
-// is no such object. An error has been logged.
-func (b *Bucket) Get(ctx context.Context, name string) (*mmap.Sealed, error) {
+// Get returns an object's content in a sealed memory file, which the caller
+// closes, or nil if there is no such object. An error has been logged.
+func (b *Bucket) Get(ctx context.Context, name string) (*os.File, error) {
 	return b.get(ctx, patient, name)
 }
 
 // GetSoon is Get with a short timeout, for a caller who can make the content itself.
-func (b *Bucket) GetSoon(ctx context.Context, name string) (*mmap.Sealed, error) {
+func (b *Bucket) GetSoon(ctx context.Context, name string) (*os.File, error) {
 	return b.get(ctx, hasty, name)
 }
 
-func (b *Bucket) get(ctx context.Context, policy outage.Policy, name string) (data *mmap.Sealed, err error) {
+func (b *Bucket) get(ctx context.Context, policy outage.Policy, name string) (data *os.File, err error) {
 	err = b.server.Do(ctx, policy, name, func(ctx context.Context) error {
 		data, err = b.download(ctx, name)
 		return err
@@ -103,7 +106,7 @@ func (b *Bucket) get(ctx context.Context, policy outage.Policy, name string) (da
 	return data, err
 }
 
-func (b *Bucket) download(ctx context.Context, name string) (*mmap.Sealed, error) {
+func (b *Bucket) download(ctx context.Context, name string) (*os.File, error) {
 	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
 	switch code := minio.ToErrorResponse(err).Code; {
 	case code == minio.NoSuchKey:

@@ -46,7 +46,7 @@ func withStore(run func(*cli.Context, *cache.Store) error) cli.ActionFunc {
 		if err != nil {
 			return err
 		}
-		store, err := openStore(c, dir, newLogger(c, os.Stderr))
+		store, err := openStore(c, dir, cache.Options{Log: newLogger(c, os.Stderr)})
 		if err != nil {
 			return err
 		}
@@ -65,7 +65,7 @@ func listCache(c *cli.Context, store *cache.Store) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KEY\tSIZE\tON DISK\tLAST USED\tNAME")
 	for _, e := range entries {
-		fmt.Fprintf(table, "%.12v\t%s\t%s\t%s\t%s\n", e.Key, humanize.IBytes(uint64(e.Size)), humanize.IBytes(uint64(e.Stored)),
+		fmt.Fprintf(table, "%.6x\t%s\t%s\t%s\t%s\n", e.Key, humanize.IBytes(uint64(e.Size)), humanize.IBytes(uint64(e.Stored)),
 			e.Used.Format(time.DateTime), names.Text(e.Label))
 	}
 	fmt.Fprintln(table, summary(entries))

@@ -54,7 +54,7 @@ func mount(c *cli.Context) error {
 		return err
 	}
 	log := newLogger(c, detached.logWriter())
-	config, err := configure(c, log, source, point)
+	config, err := configure(c, log, 0, source, point)
 	if err != nil {
 		return err
 	}

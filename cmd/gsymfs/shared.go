@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -83,7 +84,7 @@ func newDebuginfod(c *cli.Context, log *slog.Logger) (*debuginfod.Client, error)
 // configure turns the shared flags into a resolver's settings. The cache must
 // lie outside the given folders, and the first of them, the source, is searched
 // for debug files too.
-func configure(c *cli.Context, log *slog.Logger, folders ...string) (config resolve.Config, err error) {
+func configure(c *cli.Context, log *slog.Logger, lockTimeout time.Duration, folders ...string) (config resolve.Config, err error) {
 	config.Log = log
 	if config.Roots, err = debugRoots(c); err != nil {
 		return config, err
@@ -109,13 +110,13 @@ func configure(c *cli.Context, log *slog.Logger, folders ...string) (config reso
 			return config, fmt.Errorf("the cache %s is inside %s, which gsymfs does not write to; choose another with --cache", dir, folder)
 		}
 	}
-	config.Store, err = openStore(c, dir, log)
+	config.Store, err = openStore(c, dir, cache.Options{LockTimeout: lockTimeout, Log: log})
 	return config, err
 }
 
 // withResolver runs a command that needs answers, and then lets its writes and uploads finish.
 func withResolver(c *cli.Context, run func(*resolve.Resolver) error, folders ...string) error {
-	config, err := configure(c, newLogger(c, os.Stderr), folders...)
+	config, err := configure(c, newLogger(c, os.Stderr), 0, folders...)
 	if err != nil {
 		return err
 	}

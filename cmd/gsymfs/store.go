@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -61,21 +60,29 @@ func isRoots(dir string) bool {
 	return err == nil && info.Sys().(*syscall.Stat_t).Uid == 0
 }
 
-func openStore(c *cli.Context, dir string, log *slog.Logger) (*cache.Store, error) {
-	store, err := cache.New(dir, log)
+// openStore opens the cache in dir, with the capacity that --cache-size gives.
+func openStore(c *cli.Context, dir string, options cache.Options) (*cache.Store, error) {
+	capacity, err := cacheSize(c)
 	if err != nil {
 		return nil, err
 	}
+	options.Capacity = capacity
+	return cache.New(dir, options)
+}
+
+// cacheSize returns the value of --cache-size, or 0 if there is none.
+func cacheSize(c *cli.Context) (int64, error) {
 	text := c.String("cache-size")
 	if text == "" {
-		return store, nil
+		return 0, nil
 	}
-	size, err := humanize.ParseBytes(strings.TrimSpace(text))
+	parsed, err := humanize.ParseBytes(strings.TrimSpace(text))
 	if err != nil {
-		return nil, usagef("--cache-size: %q is not a size such as 10GiB", text)
+		return 0, usagef("--cache-size: %q is not a size such as 10GiB", text)
 	}
-	if err := store.SetCapacity(int64(min(size, math.MaxInt64))); err != nil {
-		return nil, usageError{err}
+	size := int64(min(parsed, math.MaxInt64))
+	if err := cache.CheckCapacity(size); err != nil {
+		return 0, usageError{err}
 	}
-	return store, nil
+	return size, nil
 }

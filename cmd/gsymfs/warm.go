@@ -51,7 +51,7 @@ func warm(c *cli.Context) error {
 		return err
 	}
 	w := &warming{bar: newProgress("warming", true), origins: map[resolve.Origin]int{}}
-	config, err := configure(c, newLogger(c, w.bar.errors()), source)
+	config, err := configure(c, newLogger(c, w.bar.errors()), warmLockTimeout, source)
 	if err == nil && config.Store == nil && config.Remote == nil {
 		err = errors.New("there is no cache to warm")
 	}
@@ -60,9 +60,6 @@ func warm(c *cli.Context) error {
 		return err
 	}
 	config.Republish = true
-	if config.Store != nil {
-		config.Store.SetLockTimeout(warmLockTimeout)
-	}
 	r := resolve.New(config)
 	w.run(c.Context, newCatalog(source, r), r)
 	storeErr := r.Close()

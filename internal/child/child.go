@@ -47,12 +47,21 @@ type outcome[Reply any] struct {
 
 // A taskError is an error of Run, in the parent.
 type taskError struct {
-	text string
-	kind error
+	text  string
+	kinds []error
 }
 
-func (e taskError) Error() string { return e.text }
-func (e taskError) Unwrap() error { return e.kind }
+func (e *taskError) Error() string   { return e.text }
+func (e *taskError) Unwrap() []error { return e.kinds }
+
+// newTaskError returns an error with a child's words. Those are all that is left
+// of a shortage that the runtime died of, or that a library turned into text.
+func newTaskError(text string, kinds ...error) error {
+	if shortage.In(text) {
+		kinds = append(kinds, shortage.ErrReported)
+	}
+	return &taskError{text, kinds}
+}
 
 // Serve runs the task and exits, if this process was started for it.
 func (t *Task[Request, Reply]) Serve() {
@@ -112,7 +121,7 @@ func (t *Task[Request, Reply]) Call(ctx context.Context, request Request, files 
 		}
 		firstLine, _, _ := strings.Cut(strings.TrimSpace(diagnostics.String()), "\n")
 		if shortage.In(firstLine) {
-			return reply, fmt.Errorf("%s %w: %s", t.Name, ErrLost, firstLine)
+			return reply, fmt.Errorf("%s %w: %w", t.Name, ErrLost, newTaskError(firstLine))
 		}
 		return reply, fmt.Errorf("%s %w: %s", t.Name, ErrCrashed, firstLine)
 	}
@@ -124,7 +133,7 @@ func (t *Task[Request, Reply]) Call(ctx context.Context, request Request, files 
 	case got.Err == "":
 		return got.Reply, nil
 	case got.Kind < 0:
-		return got.Reply, errors.New(got.Err)
+		return got.Reply, newTaskError(got.Err)
 	}
-	return got.Reply, taskError{got.Err, t.Errors[got.Kind]}
+	return got.Reply, newTaskError(got.Err, t.Errors[got.Kind])
 }

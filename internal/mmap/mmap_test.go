@@ -3,7 +3,6 @@ package mmap
 import (
 	"bytes"
 	"errors"
-	"os"
 	"testing"
 )
 
@@ -21,17 +20,5 @@ func TestGuardCatchesATruncatedFile(t *testing.T) {
 	defer region.Close()
 	if err := Guard(func() error { t.Log(bytes.IndexByte(region.Bytes(), 1)); return nil }); !errors.Is(err, ErrFault) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestSealedCannotChange(t *testing.T) {
-	s, err := Fill(func(f *os.File) error { _, err := f.WriteString("whole"); return err })
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Release()
-	_, err = s.File().WriteAt([]byte("x"), 0)
-	if err == nil || s.File().Truncate(0) == nil || string(s.Bytes()) != "whole" {
-		t.Errorf("it now holds %q", s.Bytes())
 	}
 }

@@ -1,12 +1,18 @@
 package mmap
 
 import (
+	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
+
+// seals together forbid every change to a memory file's content.
+const seals = unix.F_SEAL_WRITE | unix.F_SEAL_SHRINK | unix.F_SEAL_GROW
+
+// ErrNotSealed means that a file given to [Sealed] can still change.
+var ErrNotSealed = errors.New("the file is not sealed")
 
 // Scratch returns an empty file in memory.
 func Scratch() (*os.File, error) {
@@ -17,62 +23,45 @@ func Scratch() (*os.File, error) {
 	return os.NewFile(uintptr(fd), "memory file"), nil
 }
 
-// Sealed is a mapping that nobody can change, so reading it needs no [Guard].
-// It counts its holders and is unmapped when the last one releases it.
-type Sealed struct {
-	file    *os.File
-	region  *Region
-	holders atomic.Int32
-}
-
-func seal(f *os.File) (*Sealed, error) {
-	if _, err := unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_WRITE|unix.F_SEAL_SHRINK|unix.F_SEAL_GROW); err != nil {
-		return nil, fmt.Errorf("seal a memory file: %w", err)
-	}
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	// Before Linux 6.7 a sealed file refuses shared mappings, even for reading.
-	region, err := mapRegion(int(f.Fd()), info.Size(), unix.PROT_READ, unix.MAP_PRIVATE)
-	if err != nil {
-		return nil, err
-	}
-	s := &Sealed{file: f, region: region}
-	return s.Hold(), nil
-}
-
-// Fill seals what write puts into a new memory file, with the caller as its one holder.
-func Fill(write func(*os.File) error) (s *Sealed, err error) {
+// Fill returns a memory file that holds what write put into it, sealed so that
+// nobody can change it. Its offset is wherever write left it, so read it with
+// ReadAt or through [Sealed].
+func Fill(write func(*os.File) error) (*os.File, error) {
 	f, err := Scratch()
 	if err != nil {
 		return nil, err
 	}
-	if err = write(f); err == nil {
-		s, err = seal(f)
+	if err := write(f); err != nil {
+		f.Close()
+		return nil, err
 	}
+	if _, err := unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, seals); err != nil {
+		f.Close()
+		return nil, fmt.Errorf("seal a memory file: %w", err)
+	}
+	return f, nil
+}
+
+// Sealed maps all of a file that [Fill] made. The mapping outlives f, and
+// reading it needs no [Guard], since the file cannot shrink.
+func Sealed(f *os.File) (*Region, error) {
+	info, err := f.Stat()
 	if err != nil {
-		_ = f.Close() // nothing to lose
+		return nil, err
 	}
-	return s, err
+	have, err := unix.FcntlInt(f.Fd(), unix.F_GET_SEALS, 0)
+	if err != nil || have&seals != seals {
+		return nil, ErrNotSealed
+	}
+	// Before Linux 6.7 a sealed file refuses shared mappings, even for reading.
+	return mapRegion(int(f.Fd()), info.Size(), unix.PROT_READ, unix.MAP_PRIVATE)
 }
 
-// Bytes returns a view that is valid until the caller's Release.
-func (s *Sealed) Bytes() []byte { return s.region.data }
-
-// File returns the memory file, for passing to a child. It lasts as Bytes does.
-func (s *Sealed) File() *os.File { return s.file }
-
-// Hold adds a holder. Only a holder may call it.
-func (s *Sealed) Hold() *Sealed {
-	s.holders.Add(1)
-	return s
-}
-
-// Release removes a holder.
-func (s *Sealed) Release() {
-	if s.holders.Add(-1) == 0 {
-		s.region.Close()
-		_ = s.file.Close() // sealed, so nothing to lose
+// Dup returns a second descriptor for f, which closes on exec. The two share one offset.
+func Dup(f *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "dup", Path: f.Name(), Err: err}
 	}
+	return os.NewFile(uintptr(fd), f.Name()), nil
 }

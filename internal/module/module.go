@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/mmap"
 )
 
 // A Module is a GSYM in sealed memory, with the facts stored beside it. It
@@ -22,7 +21,7 @@ type Module struct {
 
 type contents struct {
 	reader *gsym.Reader
-	data   *mmap.Sealed
+	data   *Sealed
 	bytes  []byte
 	facts  facts
 
@@ -41,7 +40,7 @@ type contents struct {
 
 // FromEntry reads what [WriteEntry] wrote. It takes over the caller's hold on
 // data, and makes the caller the Module's one holder.
-func FromEntry(data *mmap.Sealed) (*Module, error) {
+func FromEntry(data *Sealed) (*Module, error) {
 	bytes, facts, err := readEntry(data.Bytes())
 	if err != nil {
 		data.Release()
@@ -51,9 +50,9 @@ func FromEntry(data *mmap.Sealed) (*Module, error) {
 }
 
 // FromGSYM is [FromEntry] for a bare GSYM file.
-func FromGSYM(data *mmap.Sealed) (*Module, error) { return newModule(data, data.Bytes(), facts{}) }
+func FromGSYM(data *Sealed) (*Module, error) { return newModule(data, data.Bytes(), facts{}) }
 
-func newModule(data *mmap.Sealed, bytes []byte, facts facts) (*Module, error) {
+func newModule(data *Sealed, bytes []byte, facts facts) (*Module, error) {
 	reader, err := gsym.NewReader(bytes)
 	if err == nil && reader.Len() == 0 {
 		err = gsym.ErrEmpty
@@ -99,7 +98,7 @@ func (m *Module) Release() {
 func (c *contents) GSYM() []byte { return c.bytes }
 
 // Entry returns the memory that the Module was made from.
-func (c *contents) Entry() *mmap.Sealed { return c.data }
+func (c *contents) Entry() *Sealed { return c.data }
 
 // ID returns the build ID in the header, which is cut to [gsym.MaxUUID] bytes.
 func (c *contents) ID() string { return string(c.reader.Header().UUID) }

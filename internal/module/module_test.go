@@ -13,7 +13,6 @@ import (
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
@@ -29,7 +28,7 @@ func load(t *testing.T, path string) *Module {
 	if err != nil {
 		t.Fatal(err)
 	}
-	data, err := mmap.Fill(func(f *os.File) error { return WriteEntry(f, result) })
+	data, err := Fill(func(f *os.File) error { return WriteEntry(f, result) })
 	if err != nil {
 		t.Fatal(err)
 	}

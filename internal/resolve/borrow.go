@@ -31,7 +31,7 @@ type version int
 
 const oldestVersion, currentVersion version = 1, convert.Version
 
-func (v version) entryName(key cache.Key) string { return fmt.Sprintf("v%d/entries/%v", v, key) }
+func (v version) entryName(key cache.Key) string { return fmt.Sprintf("v%d/entries/%x", v, key) }
 
 // pointerName is the object that holds the key of a build's whole conversion.
 // The layout of the code guards against builds that were given one fixed ID.
@@ -90,7 +90,7 @@ func (l *loader) useFallback(found *locate.Found, known pointers) error {
 			continue
 		}
 		if l.b.Unfetched != nil {
-			l.putNote(cache.Note{Name: l.failureNote(), Value: []byte{1}, Life: missLife})
+			l.putNote(l.failureNote(), []byte{1}, missLife)
 		}
 		return nil
 	}
@@ -136,7 +136,7 @@ func parsePointer(data []byte) (p pointer, ok bool) {
 }
 
 func (l *loader) remember(v version, p pointer) {
-	l.putNote(cache.Note{Name: v.pointerName(&l.b.Description), Value: append(p.key[:], p.source...), Life: noteLife})
+	l.putNote(v.pointerName(&l.b.Description), append(p.key[:], p.source...), noteLife)
 }
 
 type pointers map[version]pointer
@@ -185,7 +185,7 @@ func (l *loader) remotePointer(name string, get getter) (p pointer, ok bool) {
 	if l.Remote == nil {
 		return p, false
 	}
-	data, err := get(l.Remote, l.ctx, name)
+	data, err := module.Map(get(l.Remote, l.ctx, name))
 	if data == nil {
 		l.fetchFailed(err)
 		return p, false
@@ -233,7 +233,7 @@ func (l *loader) download(id object.ID) (*os.File, error) {
 		l.Stats.Downloads.Done(start)
 	case errors.Is(err, fs.ErrNotExist):
 		l.misses.Add(id, start)
-		l.putNote(cache.Note{Name: note, Value: []byte{1}, Life: missLife})
+		l.putNote(note, []byte{1}, missLife)
 	default:
 		l.fetchFailed(err)
 	}

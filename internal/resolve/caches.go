@@ -3,20 +3,20 @@ package resolve
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/cache/remote"
 	"github.com/gsymfs/gsymfs/internal/child"
-	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
 func (l *loader) store(key cache.Key, m *module.Module) {
 	if l.Store != nil {
-		l.Store.Put(key, filepath.Base(l.b.Path), m.Entry())
+		l.Store.Put(key, filepath.Base(l.b.Path), m.Entry().File())
 	}
 }
 
@@ -26,7 +26,7 @@ func (l *loader) fromStore(key cache.Key) *module.Module {
 		return nil
 	}
 	start := time.Now()
-	data, err := l.Store.Get(l.ctx, key)
+	data, err := module.Map(l.Store.Get(l.ctx, key))
 	l.noteUnread(err)
 	m := parseEntry(data)
 	if m != nil {
@@ -44,21 +44,20 @@ func (l *loader) notes(names ...string) map[string][]byte {
 	return notes
 }
 
-func (r *Resolver) putNote(note cache.Note) {
+func (r *Resolver) putNote(name string, value []byte, life time.Duration) {
 	if r.Store != nil {
-		r.Store.PutNote(note)
+		r.Store.PutNote(name, value, life)
 	}
 }
 
-// noteUnread goes by an error's text, since the store is read in another process.
 func (l *loader) noteUnread(err error) {
-	if err != nil && shortage.In(err.Error()) {
+	if shortage.Is(err) {
 		l.unread = fmt.Errorf("the cache may have its debug data, but reading it %w: %w", child.ErrLost, err)
 	}
 }
 
 // A getter is [remote.Bucket.Get] or [remote.Bucket.GetSoon].
-type getter func(*remote.Bucket, context.Context, string) (*mmap.Sealed, error)
+type getter func(*remote.Bucket, context.Context, string) (*os.File, error)
 
 // fromBucket returns no module and no error for a miss. A hit is stored locally.
 func (l *loader) fromBucket(v version, key cache.Key, get getter) (*module.Module, error) {
@@ -66,7 +65,7 @@ func (l *loader) fromBucket(v version, key cache.Key, get getter) (*module.Modul
 		return nil, nil
 	}
 	start := time.Now()
-	data, err := get(l.Remote, l.ctx, v.entryName(key))
+	data, err := module.Map(get(l.Remote, l.ctx, v.entryName(key)))
 	m := parseEntry(data)
 	if m != nil {
 		l.Stats.RemoteHits.Done(start)
@@ -75,7 +74,7 @@ func (l *loader) fromBucket(v version, key cache.Key, get getter) (*module.Modul
 	return m, err
 }
 
-func parseEntry(data *mmap.Sealed) *module.Module {
+func parseEntry(data *module.Sealed) *module.Module {
 	if data == nil {
 		return nil
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/child"
-	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
 )
 
@@ -121,7 +120,7 @@ func (l *loader) convert(in inputs) (*module.Module, error) {
 		return nil, err
 	}
 	start := time.Now()
-	data, err := mmap.Fill(func(entry *os.File) error {
+	data, err := module.Fill(func(entry *os.File) error {
 		j, files := l.newJob(in)
 		v, err := converter.Call(l.ctx, j, append([]*os.File{entry}, files...)...)
 		switch changed := in.verify(); {

@@ -70,7 +70,7 @@ func (r *Resolver) fillDigest(h *hashed, notes map[string][]byte) (err error) {
 			return err
 		}
 		if h.stamp.Size >= noteFrom {
-			r.putNote(cache.Note{Name: h.noteName(), Value: h.digest[:], Life: digestLife})
+			r.putNote(h.noteName(), h.digest[:], digestLife)
 		}
 	}
 	r.digests.Add(h.stamp, h.digest)

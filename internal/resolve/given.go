@@ -72,7 +72,7 @@ func (l *loader) useGSYM(f *os.File) error {
 	// No cache holds the copy, so its key need not follow from its content.
 	key := sha256.Sum256(fmt.Append(nil, stamp))
 	return l.use(key, func() (*module.Module, Origin, error) {
-		data, err := mmap.Fill(func(into *os.File) error {
+		data, err := module.Fill(func(into *os.File) error {
 			if _, err := io.Copy(into, io.NewSectionReader(f, 0, stamp.Size)); err != nil {
 				return err
 			}

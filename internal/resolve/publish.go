@@ -82,7 +82,7 @@ func (l *loader) publish(isWhole bool) {
 func (r *Resolver) isSound(ctx context.Context, name string) bool {
 	data, _ := r.Remote.Get(ctx, name) // its error has been logged
 	if data != nil {
-		data.Release()
+		data.Close()
 	}
 	return data != nil
 }

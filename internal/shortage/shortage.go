@@ -11,6 +11,9 @@ import (
 	"syscall"
 )
 
+// ErrReported marks a shortage that another process reported, and so has no errno.
+var ErrReported = errors.New("out of resources")
+
 // EAGAIN is how the kernel refuses a thread or a process.
 var errnos = []syscall.Errno{
 	syscall.ENFILE, syscall.EMFILE, syscall.ENOMEM, syscall.ENOBUFS, syscall.EAGAIN,
@@ -19,7 +22,8 @@ var errnos = []syscall.Errno{
 
 // Is reports whether err is a lack of descriptors, memory, threads or disk.
 func Is(err error) bool {
-	return slices.ContainsFunc(errnos, func(errno syscall.Errno) bool { return errors.Is(err, errno) })
+	return errors.Is(err, ErrReported) ||
+		slices.ContainsFunc(errnos, func(errno syscall.Errno) bool { return errors.Is(err, errno) })
 }
 
 // The Go runtime dies of a shortage in words of its own.
