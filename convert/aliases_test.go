@@ -38,7 +38,7 @@ END
 			scripts[format+" "+input] = fmt.Sprintf("%sclang --target=%s -O1 -fno-inline -gline-tables-only -c %s -o 1.o; %s", source, target, input, format)
 		}
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		first := hex(t, d.Run(`llvm-nm app | awk '$3 == "first" || $3 == "_ZN1AC2Ev" { print $1 }'`))
 		for line, address := range map[uint32]uint64{2: first, 3: c.startOf("second"), 4: c.startOf("main")} {
@@ -54,7 +54,7 @@ func TestOnlyTheFoldedFunctionLosesItsLines(t *testing.T) {
 	const source = linkers + `printf 'int before(int n) { return n + 9; }\nint zeta(int n) { return n * 77; }\nint main(void) { return 5; }\n' >1.c
 		echo 'int alpha(int n) { return n * 77; }' >2.c; CC='clang --target=arm64-apple-macos13 -O1 -c'
 		`
-	each(t, map[string]string{
+	testbin.Each(t, map[string]string{
 		"middle": source + "$CC -gline-tables-only 1.c; $CC 2.c; macho --icf=all",
 		"first":  source + "sed -i '1s/.*//' 1.c; $CC -gline-tables-only 1.c; $CC 2.c; macho --icf=all",
 	}, func(t *testing.T, d *testbin.Dir) {
@@ -82,7 +82,7 @@ func TestTwinWithoutDebugData(t *testing.T) {
 		for _, linker := range []string{"ld.lld", "ld.gold"} {
 			scripts[name+" "+linker] = source + "LD=" + linker + "; " + test.build
 		}
-		each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+		testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 			convertWithWarnings(t, d, "app").want(addressOf(t, d, "linked", "alpha"), test.want)
 		})
 	}
@@ -112,7 +112,7 @@ func TestAliasesKeepTheNameThatPerfShows(t *testing.T) {
 			scripts[evidence+debug] = source + "DEBUG=" + debug + "; " + script
 		}
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		c.want(c.startOf("shown"), "shown@1.c:1")
 	})

@@ -8,16 +8,18 @@
 //
 // Damage costs as little as it can: a unit or a function is left to the symbols,
 // with a warning. A failure of the machine is never taken for damage, and fails
-// the conversion; see [IsTransient]. Package locate finds the inputs.
+// the conversion; see [locate.IsTransient]. Package locate finds the inputs.
 package convert
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/radix"
@@ -31,7 +33,10 @@ const Version = 2
 // Options tune a conversion. The zero value is ready to use.
 type Options struct {
 	Arch string // the slice of a fat Mach-O file
-	Jobs int    // 0 for all cores
+	// DebugDirs are the folders in which [File] looks for debug files, besides the
+	// binary's own. Nil means [locate.DefaultRoot], and an empty slice means none.
+	DebugDirs []string
+	Jobs      int // 0 for all cores
 	// Progress, if set, is called from any goroutine with the bytes of DWARF done.
 	Progress func(done, total int64)
 	// Symbols asks for the Result's Aliases and Data.
@@ -66,8 +71,30 @@ type conversion struct {
 	warnings warnings
 }
 
-// Convert converts the inputs, and closes none that is open.
-func Convert(inputs []Input, options Options) (result *Result, err error) {
+// File converts the binary at path, with the debug files that [locate.Find] finds for it.
+func File(ctx context.Context, path string, options Options) (*Result, error) {
+	binary, err := locate.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer binary.Close()
+	found, err := locate.Find(binary, locate.Options{Arch: options.Arch, Roots: options.DebugDirs})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	defer found.Close()
+	options.Arch = found.Arch
+	result, err := Convert(ctx, found.Inputs, options)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	result.Warnings = slices.Concat(found.Warnings, result.Warnings)
+	return result, nil
+}
+
+// Convert converts the inputs, and closes none that is open. If ctx ends, it
+// soon stops, and returns the context's cause.
+func Convert(ctx context.Context, inputs []locate.Input, options Options) (result *Result, err error) {
 	options.Jobs = cmp.Or(max(options.Jobs, 0), runtime.GOMAXPROCS(0))
 	files, err := openFiles(inputs, options.Arch)
 	if err != nil {
@@ -75,13 +102,16 @@ func Convert(inputs []Input, options Options) (result *Result, err error) {
 	}
 	defer files.close()
 	err = mmap.Guard(func() error {
-		result, err = run(files, options)
+		result, err = run(ctx, files, options)
 		return err
 	})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	return result, err
 }
 
-func run(files *files, options Options) (*Result, error) {
+func run(ctx context.Context, files *files, options Options) (*Result, error) {
 	c := &conversion{Options: options, files: files, builder: gsym.NewBuilder(), overlays: files.binary.Overlays()}
 	files.withDWARF().Section(".debug_info") // inflate it while the symbols are read
 	if err := c.readSymbols(); err != nil {
@@ -93,7 +123,7 @@ func run(files *files, options Options) (*Result, error) {
 		return nil, err
 	}
 
-	found, err := c.fromDWARF()
+	found, err := c.fromDWARF(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +185,7 @@ func (w *warnings) addf(format string, args ...any) {
 
 // tolerate turns damage into a warning, and returns any other error.
 func (w *warnings) tolerate(err error) error {
-	if err == nil || IsTransient(err) {
+	if err == nil || locate.IsTransient(err) {
 		return err
 	}
 	w.addf("%v", err)

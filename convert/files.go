@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
 )
 
@@ -18,19 +20,19 @@ type files struct {
 	split                   map[uint64]*splitFile
 }
 
-func openFiles(inputs []Input, arch string) (*files, error) {
+func openFiles(inputs []locate.Input, arch string) (*files, error) {
 	f := &files{split: map[uint64]*splitFile{}}
 	slots := make(chan struct{}, mostOpen)
 	for _, in := range inputs {
 		var err error
 		switch in.Role {
-		case Binary:
+		case locate.Binary:
 			f.binary, err = openInput(in, arch)
-		case Debug:
+		case locate.Debug:
 			f.debug, err = openInput(in, arch)
-		case Supplement:
+		case locate.Supplement:
 			f.supplement, err = openInput(in, arch)
-		case Split:
+		case locate.Split:
 			s := &splitFile{input: in, slots: slots, pending: len(in.Units)}
 			for _, id := range in.Units {
 				f.split[id] = s
@@ -48,7 +50,7 @@ func openFiles(inputs []Input, arch string) (*files, error) {
 	return f, nil
 }
 
-func openInput(in Input, arch string) (file *object.File, err error) {
+func openInput(in locate.Input, arch string) (file *object.File, err error) {
 	err = in.Use(func(f *os.File) error {
 		file, err = object.Open(f, arch)
 		return err
@@ -80,7 +82,7 @@ const mostOpen = 4
 // A splitFile is mapped only while its units are being converted, because a
 // program can have more .dwo files than a process may have mappings.
 type splitFile struct {
-	input Input
+	input locate.Input
 	slots chan struct{} // one is held while the file is open
 
 	mu      sync.Mutex
@@ -104,7 +106,7 @@ func (s *splitFile) acquire() (_ *dwarf.SplitFile, err error) {
 		}
 	}
 	if s.dwarf == nil {
-		s.dwarf, err = s.file.SplitDWARF()
+		s.dwarf, err = objdwarf.LoadSplit(s.file)
 	}
 	return s.dwarf, err
 }

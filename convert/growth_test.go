@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -40,7 +41,7 @@ func convertShape(tb testing.TB, d *testbin.Dir, file []byte) func() {
 	}
 	tb.Cleanup(func() { f.Close() })
 	return func() {
-		if _, err := convert.Convert([]convert.Input{{File: f}}, convert.Options{Jobs: 2}); err != nil {
+		if _, err := convert.Convert(tb.Context(), []locate.Input{{File: f}}, convert.Options{Jobs: 2}); err != nil {
 			tb.Fatal(err)
 		}
 	}

@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -32,21 +31,18 @@ type converted struct {
 // tryConvert converts a file, with the folder "debug" as the one debug root.
 func tryConvert(t testing.TB, d *testbin.Dir, name string, options convert.Options) (*converted, error) {
 	t.Helper()
-	var policy access.Policy
-	binary, err := policy.OpenFile(d.Join(name))
+	binary, err := locate.Open(d.Join(name))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { binary.Close() })
-	found, err := locate.Find(binary, locate.Options{
-		Arch: options.Arch, Roots: []string{d.Join("debug")}, Open: policy.OpenFile, ReadDir: policy.ReadDir,
-	})
+	found, err := locate.Find(binary, locate.Options{Arch: options.Arch, Roots: []string{d.Join("debug")}})
 	if err != nil {
 		return nil, err
 	}
 	t.Cleanup(found.Close)
 	options.Arch = found.Arch
-	result, err := convert.Convert(found.Inputs, options)
+	result, err := convert.Convert(t.Context(), found.Inputs, options)
 	if err != nil {
 		return nil, err
 	}
@@ -141,9 +137,9 @@ func (c *converted) startOf(name string) uint64 {
 
 func hex(t testing.TB, text string) uint64 {
 	t.Helper()
-	v, ok := address.Hex(text)
-	if !ok {
-		t.Fatalf("%q is not an address", text)
+	v, err := strconv.ParseUint(strings.TrimPrefix(text, "0x"), 16, 64)
+	if err != nil {
+		t.Fatal(err)
 	}
 	return v
 }

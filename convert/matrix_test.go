@@ -1,69 +1,19 @@
 package convert_test
 
 import (
-	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/verify"
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
-// each runs a parallel subtest for each script, in a fresh folder of sources.
-func each(t *testing.T, scripts map[string]string, check func(t *testing.T, d *testbin.Dir)) {
-	t.Helper()
-	for _, name := range slices.Sorted(maps.Keys(scripts)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			d := testbin.WithSources(t)
-			d.Run(scripts[name])
-			check(t, d)
-		})
-	}
-}
-
-func wantVerified(t *testing.T, c *converted) {
-	t.Helper()
-	report, err := verify.Run(c.found.Inputs, c.found.Arch, c.Reader)
-	// debug/dwarf may misread string indexes in 64-bit or big-endian DWARF 5, and then verify says so.
-	if slices.Contains([]string{"clang-dwarf64", "s390x-5", "aarch64_be-5"}, path.Base(t.Name())) && err != nil {
-		if !strings.Contains(err.Error(), "debug/dwarf, which is the oracle, cannot read it") {
-			t.Errorf("verify: %v", err)
-		}
-	} else if err != nil || report.Differences > 0 || report.Addresses == 0 {
-		t.Errorf("verify: %+v, error %v", report, err)
-	}
-}
-
 func TestCompilersAndLinkers(t *testing.T) {
-	scripts := map[string]string{}
-	for _, compiler := range []string{"gcc", "clang"} {
-		for _, linker := range []string{"bfd", "gold", "lld"} {
-			for version := 2; version <= 5; version++ {
-				for _, source := range []string{"app.c", "app.cc"} {
-					scripts[fmt.Sprint(compiler, "-", linker, "-", version, "-", source)] = fmt.Sprintf(
-						"%s -fuse-ld=%s -gdwarf-%d -O2 -ffunction-sections -Wl,--gc-sections %s lib.c -lstdc++ -o app", compiler, linker, version, source)
-				}
-			}
-		}
-		for name, flags := range map[string]string{
-			"O0": "-O0", "Os": "-Os", "dwarf64": "-O2 -gdwarf64", "dwarf64-4": "-O2 -gdwarf-4 -gdwarf64", "g1": "-O2 -g1",
-			"shared": "-O2 -fPIC -shared", "relative": "-O2 -fdebug-prefix-map=$PWD=.",
-			"lto": "-O2 -flto -fuse-ld=" + map[string]string{"gcc": "bfd", "clang": "lld"}[compiler],
-		} {
-			scripts[compiler+"-"+name] = compiler + " -g " + flags + " app.cc lib.c -lstdc++ -o app"
-		}
-	}
-	scripts["clang-thin-lto"] = "clang -g -O2 -flto=thin -fuse-ld=lld app.cc lib.c -lstdc++ -o app"
-	scripts["clang-block-sections"] = "clang -g -O2 -fbasic-block-sections=all -fuse-ld=lld app.c lib.c -o app"
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, testbin.CompilersAndLinkers(), func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		wantLLVM(t, d, "app", c)
-		wantVerified(t, c)
 	})
 }
 
@@ -125,25 +75,15 @@ func TestLayoutsMatchTheirPlainTwins(t *testing.T) {
 			scripts[cc+" "+name] = byID + "DWP=" + packer + " CC='" + cc + " -O2 -ffunction-sections -Wl,--build-id'; $CC app.cc lib.c -lstdc++ -o plain\n" + script
 		}
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		wantTwins(t, convertCleanly(t, d, "plain"), convertCleanly(t, d, "app"))
 	})
 }
 
 func TestArchitectures(t *testing.T) {
-	scripts := map[string]string{}
-	for _, target := range []string{"x86_64", "i386", "aarch64", "aarch64_be", "armv7a", "thumbv7m", "riscv32", "riscv64", "powerpc64le", "s390x"} {
-		for _, version := range []string{"4", "5"} {
-			scripts[target+"-"+version] = "CC='clang --target=" + target + "-linux -gdwarf-" + version + " -O2 -fno-pic -fno-unwind-tables -ffunction-sections -c'\n" + link
-		}
-	}
-	scripts["gcc-i386"] = "CC='gcc -m32 -g -O2 -fno-pic -c'\n" + link
-	scripts["gcc-x86_64-compressed"] = "CC='gcc -g -gz -O2 -c'\n" + link
-	scripts["gcc-x86_64-type-units"] = "CC='gcc -g -O2 -fdebug-types-section -c'\n" + link
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, testbin.Architectures(), func(t *testing.T, d *testbin.Dir) {
 		linked := convertCleanly(t, d, "app")
 		wantLLVM(t, d, "app", linked)
-		wantVerified(t, linked)
 		for _, name := range []string{"app.ko", "app.ko.xz", "app.ko.zst", "app.ko.gz"} {
 			module := convertCleanly(t, d, name)
 			for _, fn := range d.Functions("app") {
@@ -157,9 +97,6 @@ func TestArchitectures(t *testing.T) {
 		}
 	})
 }
-
-const link = `$CC app.c lib.c; ld.lld --no-relax -e main app.o lib.o -o app; ld.lld -r app.o lib.o -o app.ko
-	xz -k app.ko; zstd -q app.ko; gzip -k app.ko`
 
 func TestRelocatableLayout(t *testing.T) {
 	d := testbin.NewDir(t)
@@ -180,12 +117,8 @@ func TestUnknownRelocationIsAnError(t *testing.T) {
 
 func TestMachO(t *testing.T) {
 	d := testbin.WithSources(t)
-	d.Run(`for arch in arm64 x86_64; do
-			mkdir $arch; cd $arch
-			clang --target=$arch-apple-macos13 -g -O2 -c ../app.c; clang --target=$arch-apple-macos13 -gdwarf-5 -O2 -c ../lib.c
-			ld64.lld -arch $arch -platform_version macos 13 13 app.o lib.o -o app; dsymutil app; cd ..
-		done
-		bundle=Tool.app.dSYM/Contents/Resources/DWARF; mkdir -p $bundle Tool.app/Contents/MacOS
+	d.Run(testbin.MachO)
+	d.Run(`bundle=Tool.app.dSYM/Contents/Resources/DWARF; mkdir -p $bundle Tool.app/Contents/MacOS
 		llvm-lipo -create */app.dSYM/Contents/Resources/DWARF/app -output $bundle/fat
 		llvm-lipo -create arm64/app x86_64/app -output Tool.app/Contents/MacOS/fat; llvm-strip Tool.app/Contents/MacOS/fat
 		ld64.lld -arch arm64 -platform_version macos 13 13 -S -x -exported_symbol _main -exported_symbol _probe arm64/*.o -o unnamed`)
@@ -193,7 +126,6 @@ func TestMachO(t *testing.T) {
 	for _, arch := range []string{"arm64", "x86_64"} {
 		thin := convertCleanly(t, d, arch+"/app")
 		wantLLVM(t, d, arch+"/app", thin)
-		wantVerified(t, thin)
 		slice, err := tryConvert(t, d, fat, convert.Options{Arch: arch})
 		if err != nil {
 			t.Fatal(err)
@@ -210,16 +142,9 @@ func TestMachO(t *testing.T) {
 }
 
 func TestPE(t *testing.T) {
-	scripts := map[string]string{}
-	for target, emulation := range map[string]string{"x86_64": "i386pep", "i686": "i386pe", "aarch64": "arm64pe"} {
-		scripts[target] = fmt.Sprintf(`echo 'void __main(void) {}' >>lib.c; clang --target=%s-w64-mingw32 -g -O2 -c app.c lib.c
-			ld.lld -m %s --build-id -e main app.o lib.o -o app.exe
-			llvm-objcopy --only-keep-debug app.exe app.debug; llvm-objcopy -S --add-gnu-debuglink=app.debug app.exe stripped.exe`, target, emulation)
-	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, testbin.PE(), func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app.exe")
 		wantLLVM(t, d, "app.exe", c)
-		wantVerified(t, c)
 		wantTwins(t, c, convertCleanly(t, d, "stripped.exe"))
 		if c.startOf("work") == 0 || len(c.found.ID) != 16 {
 			t.Errorf("the ID is %v", c.found.ID)
@@ -239,7 +164,7 @@ func TestGoWithoutDWARF(t *testing.T) {
 		scripts[name] = "mkdir go; cp app.go.txt go/main.go; cd go; " + build + " -o ../plain *.go; cd ..\n" +
 			map[bool]string{false: "llvm-strip plain -o app", true: "sed 's/__zdebug_info/__zdebug_none/' plain >app"}[name == "darwin"]
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		plain, stripped := convertCleanly(t, d, "plain"), convertCleanly(t, d, "app")
 		same, total := 0, 0
 		for i, address := range plain.code() {

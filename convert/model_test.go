@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/module"
@@ -184,7 +185,7 @@ func wantSound(t *testing.T, file []byte) {
 		t.Fatal(err)
 	}
 	defer data.Close()
-	result, err := convert.Convert([]convert.Input{{File: data}}, convert.Options{Symbols: true, Jobs: 1})
+	result, err := convert.Convert(t.Context(), []locate.Input{{File: data}}, convert.Options{Symbols: true, Jobs: 1})
 	if err != nil {
 		return
 	}
@@ -256,7 +257,7 @@ func BenchmarkConvert(b *testing.B) {
 		b.Run(fmt.Sprint(units, "-units"), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := convert.Convert([]convert.Input{{File: f}}, convert.Options{}); err != nil {
+				if _, err := convert.Convert(b.Context(), []locate.Input{{File: f}}, convert.Options{}); err != nil {
 					b.Fatal(err)
 				}
 			}

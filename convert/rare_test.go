@@ -12,9 +12,6 @@ import (
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
-// thumb builds bare-metal Thumb objects.
-const thumb = "CC='clang --target=thumbv7m-none-eabi -O2 -fno-unwind-tables -c' AS='arm-none-eabi-as -mcpu=cortex-m3 -mthumb -g'\n"
-
 // wantFunctionsOf compares each function of the plain build with its twin in c, wherever that lies.
 func wantFunctionsOf(t *testing.T, plain, c *converted, functions ...string) {
 	t.Helper()
@@ -33,32 +30,8 @@ func wantFunctionsOf(t *testing.T, plain, c *converted, functions ...string) {
 }
 
 func TestOverriddenWeakAssembly(t *testing.T) {
-	const source = `cat >weak.s <<'END'
-	.type fallback, %function
-fallback: .rept 24
-	nop
-	.endr
-	.size fallback, . - fallback
-	.weak work, scan
-	.set work, fallback
-	.type scan, %function
-scan:	nop
-	nop
-	.size scan, . - scan
-END
-`
-	const link = "; $LD -e main app.o lib.o -o plain; $LD -e main weak.o app.o lib.o -o app"
-	each(t, map[string]string{
-		"thumb-bfd":  source + thumb + "LD=arm-none-eabi-ld; $AS weak.s -o weak.o; $CC -g app.c lib.c" + link,
-		"x86-64-lld": source + "LD=ld.lld; as --gdwarf-5 weak.s -o weak.o; gcc -g -O2 -c app.c lib.c" + link,
-		"no-dwarf":   source + "LD=ld.gold; as --gdwarf-4 weak.s -o weak.o; gcc -O2 -c app.c lib.c" + link,
-		// GNU as writes only DW_LANG_Mips_Assembler, so that is patched.
-		"dwarf-6-language": source + `LD=ld.lld; as --gdwarf-5 weak.s -o weak.o; objcopy --dump-section .debug_info=info weak.o
-			LC_ALL=C sed -i 's/\x01\x80/\x31\x00/' info; llvm-objcopy --update-section .debug_info=info weak.o
-			llvm-dwarfdump weak.o | grep -q DW_LANG_Assembly; gcc -g -O2 -c app.c lib.c` + link,
-	}, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, testbin.OverriddenWeakAssembly(), func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
-		wantVerified(t, c)
 		wantFunctionsOf(t, convertCleanly(t, d, "plain"), c, "work", "scan", "main")
 		if got := c.brief(c.startOf("fallback")); !strings.HasPrefix(got, "fallback@weak.s:") {
 			t.Errorf("the assembly has %q", got)
@@ -68,7 +41,7 @@ END
 
 func TestDiscardedCodeOverFirmware(t *testing.T) {
 	// What is discarded is as long as the first function, or longer than all.
-	const source = thumb + `echo 'SECTIONS { .text 0 : { *(.text) *(.text.*) } .rodata : { *(.rodata*) } .bss : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }' >layout
+	const source = testbin.Thumb + `echo 'SECTIONS { .text 0 : { *(.text) *(.text.*) } .rodata : { *(.rodata*) } .bss : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }' >layout
 		spare() { printf '.section .text.spare,"ax"\nspare: .rept %d\nnop\n.endr\n' $1 >spare.s; }
 		first() { echo $((0x$(llvm-nm -nS lib.o | awk '$4 == "probe" { print $2 }') / 2)); }
 		append() { printf '__attribute__((section(".text.spare"))) void spare(void) { __asm__(".fill 300, 2"); }\n' >>$1; }
@@ -91,7 +64,7 @@ func TestDiscardedCodeOverFirmware(t *testing.T) {
 			scripts[linker+"-"+name] = source + "LD=" + linker + "; " + script
 		}
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		// The reference is linked where nothing is discarded over it.
 		d.Run("ld.lld -e main app.o lib.o -o plain")
 		wantFunctionsOf(t, convertCleanly(t, d, "plain"), convertCleanly(t, d, "app"), "probe", "note", "scan", "work", "main")
@@ -99,7 +72,7 @@ func TestDiscardedCodeOverFirmware(t *testing.T) {
 }
 
 func TestAssemblyAtZeroKeepsItsLines(t *testing.T) {
-	const source = thumb + `printf '.globl _reset\n.type _reset, %%function\n_reset: nop\nnop\n.size _reset, 4\n' >sized.s
+	const source = testbin.Thumb + `printf '.globl _reset\n.type _reset, %%function\n_reset: nop\nnop\n.size _reset, 4\n' >sized.s
 		printf '.globl _reset\n\n_reset: nop\nnop\n' >label.s
 		for f in sized label; do printf '.section .text.spare,"ax"\n.rept 99\nnop\n.endr\n' >>$f.s; done
 		`
@@ -110,18 +83,13 @@ func TestAssemblyAtZeroKeepsItsLines(t *testing.T) {
 				ld.lld --gc-sections --image-base=0 -Ttext=0 -e _reset start.o -o app`
 		}
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		convertCleanly(t, d, "app").want(2, "_reset@start.s:4")
 	})
 }
 
 func TestModeBitIsNoPartOfAnAddress(t *testing.T) {
-	const build = "clang --target=mipsel-linux-gnu -mmicromips -fno-pic -mno-abicalls -G0 -O2 -c app.c lib.c "
-	each(t, map[string]string{
-		"lld": build + "-g; ld.lld -e main app.o lib.o -o app",
-		"bfd": build + "-gdwarf-4 -ffunction-sections; mipsel-linux-gnu-ld -e main app.o lib.o -o app",
-		"dwo": build + "-g -gsplit-dwarf; ld.lld -e main app.o lib.o -o app",
-	}, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, testbin.MicroMIPS(), func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		c.want(c.startOf("work"), "work@app.c:5")
 		c.want(c.startOf("main"), "main@app.c:11")
@@ -129,9 +97,6 @@ func TestModeBitIsNoPartOfAnAddress(t *testing.T) {
 			if got, want := c.brief(address), c.brief(address|1); got != want {
 				t.Fatalf("at %#x: got %q, but %q with the bit set", address, got, want)
 			}
-		}
-		if !strings.HasSuffix(t.Name(), "dwo") {
-			wantVerified(t, c)
 		}
 	})
 }
@@ -143,32 +108,6 @@ func TestThumbExceptionTable(t *testing.T) {
 	c := convertCleanly(t, d, "app.exe")
 	c.want(c.startOf("work")+8, "work")
 }
-
-// Each function named twin is on the line that ends its name, and inlines the
-// function named inner that is on the line that ends that name.
-const twins = `cat >twins.x <<'END'
-#define KEEP __attribute__((noinline, used))
-#define INLINE static inline __attribute__((always_inline))
-void tap(int) __asm__("tap");
-INLINE void inner4(int n) { tap(n); }
-INLINE void inner5(int n) { tap(n); }
-#if PART != 2
-KEEP int twin7(int n) { return n * 77 + 5; }
-KEEP int twin8(int n) { inner4(n); return 3; }
-KEEP void twin9(int n) { tap(n); }
-KEEP int twin10(int n) { inner4(n + 1); return 4; }
-#endif
-#if PART != 1
-KEEP int twin_13(int n) { return n * 77 + 5; }
-KEEP int twin_14(int n) { inner5(n); return 3; }
-KEEP void twin_15(int n) { inner5(n); }
-KEEP int twin_16(int n) { tap(n + 1); return 4; }
-#endif
-END
-echo 'void tap(int) __asm__("tap"); void tap(int n) { __asm__("nop"); } void __main(void) {} int main(void) { return 0; }' >tap.c
-one() { $CC -xc -c tap.c -o 0.o; $CC -DPART=0 -c twins.x -o 1.o; }
-two() { $CC -xc -c tap.c -o 0.o; $CC -DPART=1 -c twins.x -o 1.o; $CC -DPART=2 -c twins.x -o 2.o; }
-`
 
 // wantUnmixed returns how many frames of the twins have a line.
 func wantUnmixed(t *testing.T, c *converted) (withLines int) {
@@ -189,29 +128,7 @@ func wantUnmixed(t *testing.T, c *converted) (withLines int) {
 }
 
 func TestFoldedCodeIsNotMixed(t *testing.T) {
-	scripts := map[string]string{}
-	for _, cc := range []string{"clang -gline-tables-only -xc", "clang -gline-tables-only -xc++", "clang -g -xc++", "gcc -g1 -fno-ipa-icf -xc"} {
-		for _, linker := range []string{"ld.lld", "ld.gold"} {
-			for _, units := range []string{"one", "two"} {
-				scripts[cc+" "+linker+" "+units] = fmt.Sprintf("%sCC='%s -O2 -ffunction-sections'; %s; %s --icf=all -e main ?.o -o app", twins, cc, units, linker)
-			}
-		}
-	}
-	for _, cc := range []string{"gcc -gdwarf-4 -fno-ipa-icf", "clang -gdwarf-5", "clang -gline-tables-only"} {
-		for _, units := range []string{"one", "two"} {
-			scripts[cc+" bolt "+units] = fmt.Sprintf(`%sCC='%s -O2 -xc'; %s; gcc -Wl,--emit-relocs ?.o -o plain
-				llvm-bolt plain -o app --icf=all --update-debug-sections`, twins, cc, units)
-		}
-	}
-	scripts["kept without DWARF"] = twins + "CC='clang -g -O2 -ffunction-sections -xc'; two\n" +
-		"$CC -g0 -DPART=2 -c twins.x -o 1.o; $CC -DPART=1 -c twins.x -o 2.o; ld.lld --icf=all -e main ?.o -o app"
-	for _, debug := range []string{"-g", "-gline-tables-only"} {
-		scripts["pe "+debug] = twins + "CC='clang --target=x86_64-windows-msvc -gdwarf -O2 -ffunction-sections -xc " + debug + `'; two
-			lld-link -debug:dwarf -opt:icf -entry:main -subsystem:console ?.o -out:app`
-		scripts["macho "+debug] = twins + "CC='clang --target=arm64-apple-macos13 -O2 -xc " + debug + `'; two
-			ld64.lld -arch arm64 -platform_version macos 13 13 --icf=all ?.o -o app; dsymutil app`
-	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, testbin.FoldedCode(), func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		if places := d.Run("llvm-nm app | awk '/ [tT] _?(Z[0-9]+)?twin/ { print $1 }' | sort -u | wc -l"); places != "4" {
 			t.Errorf("the four pairs are at %s addresses", places)
@@ -219,14 +136,13 @@ func TestFoldedCodeIsNotMixed(t *testing.T) {
 		if wantUnmixed(t, c) == 0 && t.Name() != "TestFoldedCodeIsNotMixed/kept_without_DWARF" {
 			t.Error("no twin has a line")
 		}
-		wantVerified(t, c)
 	})
 }
 
 func TestLTOWithSplitDWARF(t *testing.T) {
 	// On i386 the references keep their addends, and can lead to any entry.
 	const build = " -g -O2 -flto -fno-pic -no-pie -nostdlib -e main app.c lib.c"
-	each(t, map[string]string{
+	testbin.Each(t, map[string]string{
 		"x86-64": "gcc" + build + " -o plain; gcc -gsplit-dwarf" + build + " -o app",
 		"i386":   "gcc -m32" + build + " -o plain; gcc -m32 -gsplit-dwarf" + build + " -o app",
 	}, func(t *testing.T, d *testbin.Dir) {
@@ -248,7 +164,7 @@ func TestFunctionDescriptors(t *testing.T) {
 	const source = byID + `P=powerpc64-linux-gnu; clang --target=$P -mabi=elfv1 -fPIC -O2 -c app.c lib.c
 		`
 	const split = "; $P-objcopy --only-keep-debug plain debug.x; "
-	each(t, map[string]string{
+	testbin.Each(t, map[string]string{
 		"debuglink": source + "$P-ld -e main app.o lib.o -o plain" + split + "$P-objcopy -S --add-gnu-debuglink=debug.x plain app",
 		"build-id":  source + "$P-ld.gold --build-id -pie -e main app.o lib.o -o plain" + split + "mv debug.x $(by_id plain); $P-strip plain -o app",
 		"mini":      source + "$P-ld -pie -e main app.o lib.o -o plain" + split + "xz debug.x; $P-objcopy -S --add-section .gnu_debugdata=debug.x.xz plain app",
@@ -267,11 +183,11 @@ func TestCodeInUnflaggedSections(t *testing.T) {
 		unflag() { llvm-objcopy --set-section-flags $1=alloc,load,contents,data plain app; }
 		`
 	const pe = "clang --target=x86_64-w64-mingw32 -g -O2 -c app.c lib.c; ld.lld -m i386pep -e main app.o lib.o -o plain.exe; mv plain.exe plain; "
-	each(t, map[string]string{
+	testbin.Each(t, map[string]string{
 		"dwarf":      source + "gcc -g -O2 app.c lib.c -o plain; unflag .ram",
 		"symbols":    source + "clang -O2 app.c lib.c -o plain; unflag .ram",
 		"debug-file": source + "gcc -g -O2 app.c lib.c -o plain; unflag .ram; objcopy --only-keep-debug app x; objcopy -S --add-gnu-debuglink=x app",
-		"all":        thumb + "$CC -g app.c lib.c; ld.lld -e main app.o lib.o -o plain; llvm-objcopy --set-section-flags .text=alloc,load,contents plain app",
+		"all":        testbin.Thumb + "$CC -g app.c lib.c; ld.lld -e main app.o lib.o -o plain; llvm-objcopy --set-section-flags .text=alloc,load,contents plain app",
 		"pe":         source + "sed -i 's/__asm__.*//' lib.c; " + pe + "unflag .ram",
 	}, func(t *testing.T, d *testbin.Dir) {
 		plain, c := convertCleanly(t, d, "plain"), convertCleanly(t, d, "app")
@@ -327,7 +243,7 @@ func TestLabelEndsAtAnyUnwindTable(t *testing.T) {
 		object() { ld.lld -r label.o f.o -o plain; llvm-objcopy -N hidden plain app; }
 		U=
 		`
-	each(t, map[string]string{
+	testbin.Each(t, map[string]string{
 		"eh_frame_hdr":   source + "build --target=x86_64-linux; elf --eh-frame-hdr",
 		"eh_frame":       source + "build --target=x86_64-linux; elf",
 		"eh_frame-32":    source + "build --target=powerpc-linux -funwind-tables; elf",
@@ -350,7 +266,7 @@ func TestOverlaysHaveNoAnswer(t *testing.T) {
 		echo 'int brief(int n) { return n * 77; }' >short.c
 		build() { $1 -O2 -fno-asynchronous-unwind-tables -c app.c lib.c short.c; $2 -T layout -e main app.o lib.o short.o -o app; $2 -e main app.o lib.o -o plain; }
 		`
-	each(t, map[string]string{
+	testbin.Each(t, map[string]string{
 		"dwarf":   source + "build 'gcc -g -fno-reorder-functions' ld",
 		"lld":     source + "build 'clang -gline-tables-only' ld.lld",
 		"symbols": source + "build 'gcc -fno-reorder-functions' ld",

@@ -29,7 +29,7 @@ END
 			}
 		}
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		for _, fn := range d.Functions("app") {
 			if got := c.frames(fn.Start); strings.Contains(fn.Name, "twin") {
@@ -55,7 +55,7 @@ END
 			scripts[cc+"-"+linker] = source + cc + " -g -O2 -pie -fPIE -Wl,--gc-sections -fuse-ld=" + linker + " dead.c app.c lib.c -o app"
 		}
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		c.want(hex(t, d.CallTo("app", "note")), "work@app.c:7")
 		c.want(0x40, "")
@@ -75,7 +75,7 @@ func TestFirmwareAtZero(t *testing.T) {
 			echo 'SECTIONS { .text 0 : { *(.text.work) *(.text*) } .rodata : { *(.rodata*) } .bss : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }' >layout
 			ld.lld --gc-sections -T layout -e main lib.o app.o -o app`
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		c.want(0, "work@app.c:5")
 		for _, address := range c.code() {
@@ -120,7 +120,7 @@ table:	.fill 4
 
 func TestStubs(t *testing.T) {
 	const source = `echo 'void puts(), abort(); void (*taken(void))() { puts(); abort(); return abort; }' >stubs.c; `
-	each(t, map[string]string{
+	testbin.Each(t, map[string]string{
 		"bfd":       source + "gcc -w -shared -fPIC stubs.c -o app",
 		"bfd-ibt":   source + "gcc -w -shared -fPIC -fcf-protection -Wl,-z,ibtplt stubs.c -o app",
 		"bfd-now":   source + "gcc -w -shared -fPIC -Wl,-z,now stubs.c -o app",

@@ -32,7 +32,7 @@ func (c *conversion) readSymbols() error {
 	}
 	sections := binary.UnflaggedCode(symbols)
 	for _, section := range binary.Code {
-		sections = append(sections, section.Range)
+		sections = append(sections, section.Range())
 	}
 	var limits []uint64 // where code without a size must end
 	for _, section := range sections {

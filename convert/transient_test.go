@@ -11,7 +11,6 @@ import (
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -29,7 +28,7 @@ func convertThrough(t *testing.T, d *testbin.Dir, options locate.Options) error 
 		return err
 	}
 	defer found.Close()
-	_, err = convert.Convert(found.Inputs, convert.Options{Jobs: 1})
+	_, err = convert.Convert(t.Context(), found.Inputs, convert.Options{Jobs: 1})
 	return err
 }
 
@@ -45,14 +44,13 @@ func TestFailureOfTheMachineIsAnError(t *testing.T) {
 	} {
 		scripts[name] = byID + "DWP=dwp CC='gcc -gdwarf-4 -O1 -Wl,--build-id'; $CC app.cc lib.c -lstdc++ -o plain\n" + script
 	}
-	each(t, scripts, func(t *testing.T, d *testbin.Dir) {
-		var policy access.Policy
+	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		for _, errno := range []syscall.Errno{syscall.EMFILE, syscall.ENOMEM, syscall.EIO, syscall.ENOTCONN, syscall.EACCES} {
 			for failing := 1; ; failing++ {
 				opens, failed := 0, false
 				err := convertThrough(t, d, locate.Options{Open: func(path string) (*os.File, error) {
 					opens++
-					f, err := policy.OpenFile(path)
+					f, err := locate.Open(path)
 					if opens != failing || errno == syscall.EACCES && err != nil {
 						return f, err
 					}
@@ -79,7 +77,7 @@ func TestOnlyALocalFailureToFetchIsAnError(t *testing.T) {
 	d.Run("gcc -Wl,--build-id app.c lib.c -o app")
 	for errno, fails := range map[syscall.Errno]bool{syscall.ENOSPC: true, syscall.EMFILE: true, syscall.ECONNREFUSED: false} {
 		fetch := func(object.ID) (*os.File, error) { return nil, errno }
-		if err := convertThrough(t, d, locate.Options{Open: new(access.Policy).OpenFile, Fetch: fetch}); errors.Is(err, errno) != fails {
+		if err := convertThrough(t, d, locate.Options{Fetch: fetch}); errors.Is(err, errno) != fails {
 			t.Errorf("with %q: got %v", errno, err)
 		}
 	}
@@ -90,7 +88,7 @@ func TestSplitFileReplacedAfterItWasFound(t *testing.T) {
 	d.Run("gcc -g -gsplit-dwarf -c app.c lib.c; gcc app.o lib.o -o app")
 	found := convertCleanly(t, d, "app").found
 	d.Run("cp app.dwo new; mv new lib.dwo")
-	if _, err := convert.Convert(found.Inputs, convert.Options{}); err == nil || !strings.Contains(err.Error(), "lib.dwo: it keeps changing") {
+	if _, err := convert.Convert(t.Context(), found.Inputs, convert.Options{}); !errors.Is(err, locate.ErrChanged) || !locate.IsTransient(err) || !strings.Contains(err.Error(), "lib.dwo: it keeps changing") {
 		t.Errorf("got %v", err)
 	}
 }

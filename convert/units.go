@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
@@ -93,7 +96,7 @@ type transformer struct {
 	done     atomic.Int64 // bytes of .debug_info
 }
 
-func (c *conversion) fromDWARF() (dwarfResult, error) {
+func (c *conversion) fromDWARF(ctx context.Context) (dwarfResult, error) {
 	file, none := c.files.withDWARF(), dwarfResult{loose: &looseIndex{}}
 	if !file.HasDWARF() {
 		return none, nil
@@ -103,13 +106,15 @@ func (c *conversion) fromDWARF() (dwarfResult, error) {
 	var workers []*worker
 	err := t.load(file)
 	if err == nil {
-		workers, err = t.runWorkers()
+		workers, err = t.runWorkers(ctx)
 	}
 	if err == nil {
 		_, err = t.info.Bytes() // only now is its checksum known
 	}
 	switch {
-	case IsTransient(err) || errors.Is(err, object.ErrUnsupported):
+	case ctx.Err() != nil:
+		return none, ctx.Err()
+	case locate.IsTransient(err) || errors.Is(err, object.ErrUnsupported):
 		return none, err
 	case err != nil:
 		c.warnings.addf("the DWARF is ignored: %v", err)
@@ -120,12 +125,12 @@ func (c *conversion) fromDWARF() (dwarfResult, error) {
 }
 
 func (t *transformer) load(file *object.File) (err error) {
-	if t.data, err = file.DWARF(); err != nil {
+	if t.data, err = objdwarf.Load(file); err != nil {
 		return err
 	}
 	t.data.ZeroIsCode, t.data.ModeBit = t.code.Contains(0), file.ModeBit()
 	if supplement := t.files.supplement; supplement != nil {
-		data, err := supplement.DWARF()
+		data, err := objdwarf.Load(supplement)
 		if err == nil {
 			_, err = supplement.Section(".debug_info").Bytes()
 		}
@@ -137,18 +142,18 @@ func (t *transformer) load(file *object.File) (err error) {
 	return nil
 }
 
-func (t *transformer) runWorkers() ([]*worker, error) {
+func (t *transformer) runWorkers(ctx context.Context) ([]*worker, error) {
 	workers := make([]*worker, t.Jobs)
 	var group errgroup.Group
 	for i := range workers {
 		workers[i] = newWorker(t)
-		group.Go(func() error { return mmap.Guard(workers[i].run) })
+		group.Go(func() error { return mmap.Guard(func() error { return workers[i].run(ctx) }) })
 	}
 	return workers, group.Wait()
 }
 
-func (w *worker) run() error {
-	for {
+func (w *worker) run(ctx context.Context) error {
+	for ctx.Err() == nil {
 		index := int(w.next.Add(1) - 1)
 		header, err := w.data.Header(index)
 		if err != nil {
@@ -166,6 +171,7 @@ func (w *worker) run() error {
 			w.Progress(done, int64(len(w.info.Partial())))
 		}
 	}
+	return ctx.Err()
 }
 
 func (t *transformer) merge(workers []*worker) (merged dwarfResult) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
@@ -61,7 +62,7 @@ func newWorker(t *transformer) *worker {
 func (w *worker) convert(index int, header dwarf.Header) (unitResult, error) {
 	w.result = unitResult{index: index}
 	err := w.convertUnit(header)
-	if err == nil || IsTransient(err) {
+	if err == nil || locate.IsTransient(err) {
 		return w.result, err
 	}
 	text := fmt.Sprintf("the unit at %#x is ignored: %v", header.Offset, err)

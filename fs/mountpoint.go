@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/procroot"
 )
 
 func explain(err error) error {
@@ -25,7 +26,7 @@ func explain(err error) error {
 
 // prepare checks a mount point, and clears a mount there whose server died.
 func prepare(source, point string) error {
-	processRoot, _ := access.SplitRoot(point)
+	processRoot, _ := procroot.Split(point)
 	switch {
 	case processRoot != "":
 		return fmt.Errorf("the mount point %s is under another process's root; run gsymfs there, as with nsenter", point)

@@ -80,7 +80,7 @@ func convertTo(c *cli.Context, path string, found *locate.Found) error {
 		return err
 	}
 	bar := newProgress(filepath.Base(path), false)
-	result, err := convert.Convert(found.Inputs, convert.Options{Arch: found.Arch, Jobs: c.Int("jobs"), Progress: bar.set})
+	result, err := convert.Convert(c.Context, found.Inputs, convert.Options{Arch: found.Arch, Jobs: c.Int("jobs"), Progress: bar.set})
 	if bar.close(); err != nil {
 		return about(path, withMissing(err, found))
 	}
@@ -96,7 +96,7 @@ func convertTo(c *cli.Context, path string, found *locate.Found) error {
 	return nil
 }
 
-func checkOutput(out string, inputs []convert.Input) error {
+func checkOutput(out string, inputs []locate.Input) error {
 	existing, _ := os.Stat(out) // writing it reports any error
 	if existing == nil {
 		return nil

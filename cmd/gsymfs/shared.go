@@ -58,6 +58,7 @@ func newLogger(c *cli.Context, to io.Writer) *slog.Logger {
 
 // debugRoots returns the debug folders, without links. As for gdb, one value may list several with colons.
 func debugRoots(c *cli.Context) (roots []string, err error) {
+	roots = []string{} // to package locate, nil means the default folder
 	list := strings.Join(c.StringSlice("debug-dir"), string(filepath.ListSeparator))
 	for _, dir := range filepath.SplitList(cmp.Or(list, defaultDebugDir)) {
 		if dir == "" {

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/object"
 )
 
@@ -24,7 +23,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	var symbolsOnly string
 	sameBuild := func(c *candidate) error {
 		switch {
-		case c.path() == binary.path():
+		case c.path == binary.path:
 			return errPass
 		case c.ID != binary.ID:
 			return mismatch(c.ID, binary.ID)
@@ -45,7 +44,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 				return err
 			}
 			if symbolsOnly == "" && c.Has(".symtab") {
-				symbolsOnly = c.path()
+				symbolsOnly = c.path
 			}
 			return errPass
 		}
@@ -59,7 +58,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 		found = s.try(withDWARF(sameBuild), f.siblings(bundlePaths(binary))...)
 	}
 	if found == nil && link.Name != "" {
-		found = s.try(withDWARF(linked), f.linkPaths(binary.path(), link.Name)...)
+		found = s.try(withDWARF(linked), f.linkPaths(binary.path, link.Name)...)
 	}
 	if found == nil {
 		found = s.fetch(withDWARF(sameBuild), binary.ID)
@@ -123,9 +122,9 @@ func bundlePaths(binary *candidate) (paths []string) {
 	if !binary.IsMachO() {
 		return nil
 	}
-	inside := filepath.Join(".dSYM/Contents/Resources/DWARF", filepath.Base(binary.path()))
-	for path := binary.path(); path != "/"; path = filepath.Dir(path) {
-		if path == binary.path() || filepath.Ext(path) != "" {
+	inside := filepath.Join(".dSYM/Contents/Resources/DWARF", filepath.Base(binary.path))
+	for path := binary.path; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if path == binary.path || filepath.Ext(path) != "" {
 			paths = append(paths, path+inside)
 		}
 	}
@@ -135,9 +134,6 @@ func bundlePaths(binary *candidate) (paths []string) {
 // siblings lists the folders that hold paths. The file in a dSYM bundle keeps the
 // name that the program was linked under, which rustc and installers then change.
 func (f *finder) siblings(paths []string) (all []string) {
-	if f.ReadDir == nil {
-		return nil
-	}
 	for _, path := range paths {
 		dir := filepath.Dir(path)
 		// Open is where a caller learns what the result depends on, and gives up on a stalled path.
@@ -166,7 +162,7 @@ func (f *finder) findSupplement(holder *candidate) {
 	}
 	check := func(c *candidate) error {
 		// The ID may be in the same section as a link.
-		if _, err := c.SupplementLink(); convert.IsTransient(err) {
+		if _, err := c.SupplementLink(); IsTransient(err) {
 			return err
 		}
 		if id := c.SupplementID(); id != link.ID || id == "" {
@@ -174,7 +170,7 @@ func (f *finder) findSupplement(holder *candidate) {
 		}
 		return nil
 	}
-	dir, base := filepath.Dir(holder.path()), filepath.Base(link.Path)
+	dir, base := filepath.Dir(holder.path), filepath.Base(link.Path)
 	// The link holds the path that the file had when installed, and a package
 	// may since have been unpacked anywhere.
 	_, underDWZ, _ := strings.Cut(link.Path, ".dwz/")
@@ -197,5 +193,5 @@ func (f *finder) findSupplement(holder *candidate) {
 		return
 	}
 	found.Close()
-	f.use(found, convert.Supplement)
+	f.use(found, Supplement)
 }

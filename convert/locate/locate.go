@@ -1,8 +1,8 @@
 // Package locate finds the files that hold a binary's debug data.
 //
-// It tries a fixed list of paths, lists no folder but a dSYM bundle's, and the result
-// does not depend on the working directory. A file is used only if its ID or its
-// checksum shows that it belongs to this very build.
+// It tries a fixed list of paths, and lists no folder but a dSYM bundle's. A path
+// inside a binary is never taken from the working directory. A file is used only
+// if its ID or its checksum shows that it belongs to this very build.
 package locate
 
 import (
@@ -13,31 +13,48 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 )
 
-// Options say where to look.
+// DefaultRoot is where Linux distributions install debug files.
+const DefaultRoot = "/usr/lib/debug"
+
+// Options say where to look. The zero value is ready to use.
 type Options struct {
 	Arch string // the slice of a fat Mach-O file
-	// Roots are folders laid out like /usr/lib/debug.
+	// Roots are folders laid out like [DefaultRoot]. Nil means that one, and an
+	// empty slice means none.
 	Roots []string
 	// Open opens a regular file, and names it by its absolute path without links.
+	// For a folder it fails with [syscall.EISDIR]. The default is [Open].
 	Open func(path string) (*os.File, error)
-	// ReadDir, if set, returns the names in a folder, by the same rules of access as Open.
-	// Without it, the file in a dSYM bundle is found only under the binary's name.
+	// ReadDir returns the names in a folder, and should follow the same rules of
+	// access as Open. The default is [os.ReadDir].
 	ReadDir func(path string) ([]string, error)
 	// Fetch, if set, is asked last for the debug file with a build ID.
 	// It returns [fs.ErrNotExist] if there is none to be had.
 	Fetch func(object.ID) (*os.File, error)
 }
 
+func (o Options) withDefaults() Options {
+	if o.Roots == nil {
+		o.Roots = []string{DefaultRoot}
+	}
+	if o.Open == nil {
+		o.Open = Open
+	}
+	if o.ReadDir == nil {
+		o.ReadDir = readDir
+	}
+	return o
+}
+
 // Found is a binary and its debug files. Close it after use.
 type Found struct {
 	object.Description
-	Inputs   []convert.Input // the binary comes first; Split files are closed
-	Missing  []string        // paths that were tried for something not found
+	Inputs   []Input  // the binary comes first; Split files are closed
+	Missing  []string // paths that were tried for something not found
 	Warnings []string
 	Detail   Detail
 	// Wanted holds the build IDs of missing files, which a server might have.
@@ -64,7 +81,7 @@ func (f *Found) Close() {
 
 // DebugFile returns the input that a debugger would read.
 func (f *Found) DebugFile() *os.File {
-	if len(f.Inputs) > 1 && f.Inputs[1].Role == convert.Debug {
+	if len(f.Inputs) > 1 && f.Inputs[1].Role == Debug {
 		return f.Inputs[1].File
 	}
 	return f.Inputs[0].File
@@ -80,28 +97,39 @@ type finder struct {
 type candidate struct {
 	*object.File
 	handle *os.File
+	path   string
 }
-
-func (c *candidate) path() string { return c.handle.Name() }
 
 func (c *candidate) discard() {
 	c.Close()
 	_ = c.handle.Close() // read-only
 }
 
-// Find looks for the debug files of a binary, which is named as Options.Open names files.
-// It fails if something transient keeps it from telling whether a file is there, or belongs.
+// Find looks for the debug files of a binary. It fails if something transient
+// keeps it from telling whether a file is there, or belongs.
 func Find(binary *os.File, options Options) (*Found, error) {
 	file, err := object.Open(binary, options.Arch)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	path := binary.Name()
+	if options.Open == nil || !filepath.IsAbs(path) {
+		info, err := binary.Stat()
+		if err != nil {
+			return nil, err
+		}
+		path = realPath(path, info)
+	}
+	options = options.withDefaults()
 	options.Arch = file.Arch
-	options.Roots = rootsFor(binary.Name(), options.Roots)
-	f := finder{Options: options, Found: &Found{Description: file.Description, Inputs: []convert.Input{{File: binary}}}}
+	options.Roots, err = rootsFor(path, options.Roots)
+	if err != nil {
+		return nil, err
+	}
+	f := finder{Options: options, Found: &Found{Description: file.Description, Inputs: []Input{{File: binary}}}}
 	err = mmap.Guard(func() error {
-		f.find(&candidate{file, binary})
+		f.find(&candidate{file, binary, path})
 		return f.failure
 	})
 	if err != nil {
@@ -117,7 +145,7 @@ func (f *finder) find(binary *candidate) {
 		if debug := f.findDebugFile(binary); debug != nil {
 			defer debug.Close()
 			holder = debug
-			f.use(debug, convert.Debug)
+			f.use(debug, Debug)
 		}
 	}
 	switch {
@@ -130,13 +158,13 @@ func (f *finder) find(binary *candidate) {
 	}
 }
 
-func (f *finder) use(c *candidate, role convert.Role) {
-	f.Inputs = append(f.Inputs, convert.Input{File: c.handle, Role: role})
+func (f *finder) use(c *candidate, role Role) {
+	f.Inputs = append(f.Inputs, Input{File: c.handle, Role: role})
 }
 
 // fails reports whether err is transient, and if so makes it the result of the search.
 func (f *finder) fails(err error) bool {
-	transient := convert.IsTransient(err)
+	transient := IsTransient(err)
 	if transient && f.failure == nil {
 		f.failure = err
 	}
@@ -175,7 +203,7 @@ func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
 		}
 		s.tried = append(s.tried, path)
 		handle, err := s.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		if isAbsent(err) {
 			s.absent = append(s.absent, path)
 		} else if c := s.accept(path, handle, err, check); c != nil {
 			return c
@@ -205,7 +233,7 @@ var errPass = errors.New("pass")
 
 func (s *search) accept(what string, handle *os.File, err error, check func(*candidate) error) *candidate {
 	if err == nil {
-		c := &candidate{handle: handle}
+		c := &candidate{handle: handle, path: handle.Name()}
 		if c.File, err = object.Open(handle, s.Arch); err != nil {
 			_ = handle.Close() // read-only
 		} else if err = mmap.Guard(func() error { return check(c) }); err != nil {
@@ -219,8 +247,8 @@ func (s *search) accept(what string, handle *os.File, err error, check func(*can
 		cause = pathErr.Err
 	}
 	switch {
-	case convert.IsTransient(err):
-		s.failure = fmt.Errorf("%s %w: %w", what, convert.ErrUnreadable, cause)
+	case IsTransient(err):
+		s.failure = fmt.Errorf("%s %w: %w", what, ErrUnreadable, cause)
 	case !errors.Is(err, errPass):
 		s.warnf("%s is ignored: %v", what, cause)
 	}

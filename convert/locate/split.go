@@ -3,15 +3,12 @@ package locate
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
-	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
 )
 
 // skeletons lists a file's split units, and inflates little if it has none.
@@ -22,7 +19,7 @@ func skeletons(holder *candidate) ([]dwarf.Skeleton, error) {
 	if abbrev, err := holder.Section(".debug_abbrev").Bytes(); err != nil || !dwarf.MayHaveSkeletons(abbrev) {
 		return nil, err
 	}
-	data, err := holder.DWARF()
+	data, err := objdwarf.Load(holder.File)
 	if err != nil {
 		return nil, err
 	}
@@ -31,30 +28,12 @@ func skeletons(holder *candidate) ([]dwarf.Skeleton, error) {
 	return units, err
 }
 
-// Reopener returns a function for [convert.Input.Reopen].
-func Reopener(open func(string) (*os.File, error), path string, identity access.Identity) func() (*os.File, error) {
-	return func() (*os.File, error) {
-		f, err := open(path)
-		if convert.IsTransient(err) {
-			return nil, err
-		}
-		if err == nil {
-			now, err := access.IdentityOf(f)
-			if err == nil && now == identity {
-				return f, nil
-			}
-			_ = f.Close() // read-only
-		}
-		return nil, fmt.Errorf("%s: %w", path, access.ErrChanged)
-	}
-}
-
 // useSplit adds an input that holds no descriptor.
 func (f *finder) useSplit(c *candidate, units []uint64) {
 	defer c.discard()
-	identity, err := access.IdentityOf(c.handle)
+	reopen, err := reopener(f.Open, c.handle)
 	f.failure = cmp.Or(f.failure, err)
-	f.Inputs = append(f.Inputs, convert.Input{File: c.handle, Role: convert.Split, Units: units, Reopen: Reopener(f.Open, c.path(), identity)})
+	f.Inputs = append(f.Inputs, Input{File: c.handle, Role: Split, Units: units, Reopen: reopen})
 }
 
 func (f *finder) findSplitFiles(binary, holder *candidate) {
@@ -67,7 +46,7 @@ func (f *finder) findSplitFiles(binary, holder *candidate) {
 	take := func(s *search, wanted []dwarf.Skeleton, paths []string) {
 		var ids []uint64
 		found := s.try(func(c *candidate) error {
-			split, err := c.SplitDWARF()
+			split, err := objdwarf.LoadSplit(c.File)
 			if err != nil {
 				return err
 			}
@@ -86,11 +65,11 @@ func (f *finder) findSplitFiles(binary, holder *candidate) {
 		}
 	}
 
-	dir := filepath.Dir(binary.path())
+	dir := filepath.Dir(binary.path)
 	packages := &search{finder: f}
 	take(packages, units, slices.Concat(
-		[]string{binary.path() + ".dwp", holder.path() + ".dwp", strings.TrimSuffix(holder.path(), ".debug") + ".dwp"},
-		under(f.Roots, filepath.Base(binary.path())+".dwp"),
+		[]string{binary.path + ".dwp", holder.path + ".dwp", strings.TrimSuffix(holder.path, ".debug") + ".dwp"},
+		under(f.Roots, filepath.Base(binary.path)+".dwp"),
 	))
 	lacking := 0
 	for _, unit := range units {

@@ -4,36 +4,40 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 // A CodeSection is a section that is flagged as holding instructions.
 type CodeSection struct {
-	Name  string
-	Index int // its place among the file's section headers
-	span.Range
+	Name       string
+	Index      int // among the file's section headers
+	Start, End uint64
 }
 
+// Range returns the section's addresses.
+func (s CodeSection) Range() gsym.Range { return gsym.Range{Start: s.Start, End: s.End} }
+
 func (f *File) addCode(name string, index int, address, size uint64) {
-	if r := (span.Range{Start: address, End: address + size}); !r.Empty() {
-		f.Code = append(f.Code, CodeSection{name, index, r})
+	if end := address + size; end > address {
+		f.Code = append(f.Code, CodeSection{Name: name, Index: index, Start: address, End: end})
 	}
 }
 
-// CodeRanges returns the addresses of the code sections. Remote caches name
-// objects by it, so what it gives for a file must never change.
-func (d *Description) CodeRanges() span.Set {
+// CodeRanges returns the addresses of the code sections, sorted and joined. Remote
+// caches name objects by it, so what it prints for a file must never change.
+func (d *Description) CodeRanges() []gsym.Range {
 	ranges := make([]span.Range, len(d.Code))
 	for i, s := range d.Code {
-		ranges[i] = s.Range
+		ranges[i] = s.Range()
 	}
 	return span.NewSet(ranges)
 }
 
 // UnflaggedCode returns the sections that are not flagged as code, and yet hold
 // one of the functions among symbols. Firmware has such for code that runs from RAM.
-func (f *File) UnflaggedCode(symbols []Symbol) []span.Range {
-	flagged := f.CodeRanges()
+func (f *File) UnflaggedCode(symbols []Symbol) []gsym.Range {
+	flagged := span.Set(f.CodeRanges())
 	var strays []uint64
 	for i := range symbols {
 		if s := &symbols[i]; s.Kind == Function && !flagged.Contains(s.Address) {
@@ -47,8 +51,8 @@ func (f *File) UnflaggedCode(symbols []Symbol) []span.Range {
 	})
 }
 
-// Overlays returns the addresses that more than one code section has.
-func (d *Description) Overlays() span.Set {
+// Overlays returns the addresses that more than one code section has, sorted and joined.
+func (d *Description) Overlays() []gsym.Range {
 	sections := slices.SortedFunc(slices.Values(d.Code), func(a, b CodeSection) int { return cmp.Compare(a.Start, b.Start) })
 	var shared []span.Range
 	var reach uint64

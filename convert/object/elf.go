@@ -161,7 +161,7 @@ func (e *elfFile) findID(notes []byte) {
 	}
 }
 
-func (e *elfFile) Memory() Memory {
+func (e *elfFile) memory() Memory {
 	m := Memory{Pointers: map[uint64]uint64{}}
 	for i, s := range e.ofType(elf.SHT_PROGBITS) {
 		if s.Flags&elf.SHF_ALLOC != 0 {

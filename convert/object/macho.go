@@ -202,7 +202,7 @@ func (m *machoFile) symbols(*File) ([]Symbol, error) {
 	return symbols, nil
 }
 
-func (m *machoFile) Memory() (memory Memory) {
+func (m *machoFile) memory() (memory Memory) {
 	for _, s := range m.headers.Sections {
 		data, err := m.slice("", uint64(s.Offset), s.Size)
 		if segment := m.headers.Segment(s.Seg); err == nil && s.Offset != 0 && segment != nil && s.Seg != "__DWARF" {

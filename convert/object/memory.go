@@ -8,6 +8,9 @@ type Memory struct {
 	Pointers map[uint64]uint64
 }
 
+// Memory returns the data that the program is loaded with.
+func (f *File) Memory() Memory { return f.container.memory() }
+
 // A Block is one section's worth of Memory.
 type Block struct {
 	Address  uint64

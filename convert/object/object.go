@@ -93,11 +93,11 @@ type File struct {
 	Description
 	Order binary.ByteOrder
 
-	container
-	region   *mmap.Region // nil if the bytes are on the heap
-	origin   int          // where data starts in region
-	data     []byte
-	sections map[string][]part
+	container container
+	region    *mmap.Region // nil if the bytes are on the heap
+	origin    int          // where data starts in region
+	data      []byte
+	sections  map[string][]part
 	// unflagged is the loaded sections that are not flagged as code.
 	unflagged []span.Range
 
@@ -109,8 +109,7 @@ type File struct {
 type container interface {
 	symbols(program *File) ([]Symbol, error)
 	starts() []uint64
-	// Memory returns the data that the program is loaded with.
-	Memory() Memory
+	memory() Memory
 }
 
 // Open reads the headers of f, which may be closed afterwards. In a fat Mach-O
@@ -183,11 +182,11 @@ func (f *File) Close() {
 
 // Symbols returns the defined symbols of code and data. On an error it returns
 // those that it could read.
-func (f *File) Symbols() ([]Symbol, error) { return f.symbols(f) }
+func (f *File) Symbols() ([]Symbol, error) { return f.container.symbols(f) }
 
 // SymbolsFor is Symbols for the debug file of a program, which holds the
 // function descriptors that the symbols may point to.
-func (f *File) SymbolsFor(program *File) ([]Symbol, error) { return f.symbols(program) }
+func (f *File) SymbolsFor(program *File) ([]Symbol, error) { return f.container.symbols(program) }
 
 // HasDWARF reports whether the file itself holds DWARF units.
 func (f *File) HasDWARF() bool { return f.Has(".debug_info") }

@@ -29,7 +29,7 @@ type peFile struct {
 	headers     *pe.File
 	base        uint64 // DWARF's addresses include it, so ours do
 	directories [16]pe.DataDirectory
-	memory      Memory
+	image       Memory
 }
 
 func (f *File) readPE() error {
@@ -62,7 +62,7 @@ func (f *File) readPE() error {
 			f.unflagged = append(f.unflagged, span.Range{Start: address, End: address + uint64(s.VirtualSize)})
 		}
 		f.Segments = append(f.Segments, Segment{uint64(s.Offset), address, size, isPECode(s)})
-		p.memory.Blocks = append(p.memory.Blocks, Block{address, stored, s.Characteristics&pe.IMAGE_SCN_MEM_WRITE != 0})
+		p.image.Blocks = append(p.image.Blocks, Block{address, stored, s.Characteristics&pe.IMAGE_SCN_MEM_WRITE != 0})
 	}
 	if f.DebugOnly {
 		f.Segments = nil
@@ -75,7 +75,7 @@ func isPECode(s *pe.Section) bool { return s.Characteristics&pe.IMAGE_SCN_MEM_EX
 
 // at returns a cursor at an address relative to the image.
 func (p *peFile) at(relative uint32) cursor.Cursor {
-	return cursor.New(p.memory.At(p.base+uint64(relative)), p.Order)
+	return cursor.New(p.image.At(p.base+uint64(relative)), p.Order)
 }
 
 func (p *peFile) directory(i int) cursor.Cursor {
@@ -128,7 +128,7 @@ func (p *peFile) symbols(*File) ([]Symbol, error) {
 	return symbols, nil
 }
 
-func (p *peFile) Memory() Memory { return p.memory }
+func (p *peFile) memory() Memory { return p.image }
 
 // IsPE reports whether the file is PE.
 func (f *File) IsPE() bool { return isPE(f.data) }

@@ -247,3 +247,15 @@ func (f *File) release(offset uint64, from, to int) {
 		f.region.Discard(f.origin+int(offset)+from, f.origin+int(offset)+to)
 	}
 }
+
+// CloseDWARF gives back the memory of the debug sections, which must not be used again.
+func (f *File) CloseDWARF() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for name, s := range f.loaded {
+		if strings.HasPrefix(name, ".debug_") {
+			s.close()
+			delete(f.loaded, name)
+		}
+	}
+}

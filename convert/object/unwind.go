@@ -12,7 +12,7 @@ import (
 
 // Starts returns where the program's unwind tables say that functions start, in any order.
 func (f *File) Starts() []uint64 {
-	return f.clearModeBits(f.starts())
+	return f.clearModeBits(f.container.starts())
 }
 
 // DebugFrameStarts is [File.Starts] for .debug_frame, which may have to be inflated.
@@ -118,7 +118,7 @@ func (m *machoFile) starts() []uint64 {
 	if len(starts) > 0 || m.DebugOnly || m.Relocatable {
 		return starts // the linker lists every function there; before that, each has a symbol
 	}
-	memory := m.Memory()
+	memory := m.memory()
 	if s := m.headers.Section("__eh_frame"); s != nil {
 		starts = m.appendEHFrame(starts, memory.At(s.Addr), s.Addr)
 	}
@@ -168,7 +168,7 @@ func (p *peFile) starts() []uint64 {
 		starts = append(starts, p.base+uint64(c.U32()))
 	}
 	for i, s := range p.headers.Sections {
-		if block := p.memory.Blocks[i]; strings.HasPrefix(s.Name, ".eh_fram") { // the name may be cut to 8 bytes
+		if block := p.image.Blocks[i]; strings.HasPrefix(s.Name, ".eh_fram") { // the name may be cut to 8 bytes
 			starts = p.appendEHFrame(starts, block.Data, block.Address)
 		}
 	}

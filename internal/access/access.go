@@ -5,7 +5,7 @@
 //
 // A path "without links" is absolute, and means the same file to the kernel as it
 // does here. For a file under another process's root it starts with /proc/PID/root,
-// the one link that it keeps; see [SplitRoot].
+// the one link that it keeps; see package procroot.
 package access
 
 import (
@@ -16,6 +16,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gsymfs/gsymfs/internal/fileid"
 )
 
 // A Policy says which files exist. The zero Policy allows all that the process may read.
@@ -33,11 +35,7 @@ type Policy struct {
 
 // An Identity is what stat says of a file's content. It can miss a write; a [Stamp]
 // cannot. The zero Identity is no file's.
-type Identity struct {
-	Device, Inode     uint64
-	Size              int64
-	Modified, Changed int64 // mtime and ctime, in nanoseconds
-}
+type Identity = fileid.Identity
 
 // Info describes what a path leads to.
 type Info struct {
@@ -57,7 +55,7 @@ func (i Info) IsRegular() bool { return i.mode&unix.S_IFMT == unix.S_IFREG }
 func describe(fd int) (Info, error) {
 	var st unix.Stat_t
 	err := unix.Fstat(fd, &st)
-	return Info{Identity: Identity{st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}, mode: st.Mode}, err
+	return Info{Identity: fileid.FromStat(&st), mode: st.Mode}, err
 }
 
 // fileSystemOf returns the magic number of a file's file system, or 0.
@@ -68,10 +66,7 @@ func fileSystemOf(fd int) uint32 {
 }
 
 // IdentityOf returns the present identity of an open file.
-func IdentityOf(f *os.File) (Identity, error) {
-	info, err := describe(int(f.Fd()))
-	return info.Identity, err
-}
+func IdentityOf(f *os.File) (Identity, error) { return fileid.Of(f) }
 
 // Stat describes what path leads to.
 func (p *Policy) Stat(path string) (Info, error) {

@@ -1,32 +1,12 @@
 package access
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
-
-var processRoot = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(.*/proc/\d+(?:/task/\d+)?/root)(/.*)?$`)
-})
-
-// SplitRoot splits a path without links into the /proc/PID/root that it lies
-// under, and the path that it has for that process. Our own root is empty.
-func SplitRoot(path string) (root, inside string) {
-	if !strings.Contains(path, "/proc/") {
-		return "", path
-	}
-	parts := processRoot().FindStringSubmatch(path)
-	if parts == nil {
-		return "", path
-	}
-	return parts[1], cmp.Or(parts[2], "/")
-}
 
 // processOf returns the process's folder in /proc if a link is a magic one, and
 // otherwise "". Such a link leads straight to a file of that process, and its

@@ -2,13 +2,13 @@ package access
 
 import (
 	"crypto/sha256"
-	"errors"
 	"hash"
 	"io"
 	"os"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/gsymfs/gsymfs/internal/fileid"
 	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
@@ -24,7 +24,7 @@ type Stamp struct {
 type Digest [sha256.Size]byte
 
 // ErrChanged means that a file no longer holds what it was stamped with.
-var ErrChanged = errors.New("it keeps changing while it is read")
+var ErrChanged = fileid.ErrChanged
 
 // StampOf stamps an open file. Take the stamp first, and read the file after.
 func StampOf(f *os.File) (Stamp, error) {

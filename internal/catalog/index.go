@@ -162,7 +162,7 @@ func (c *Catalog) inspectOne(e Entry) (Copy, error) {
 		id, err := resolve.GSYMID(f)
 		return Copy{Entry: e, ID: id, detail: locate.PartialDWARF}, err
 	}
-	found, err := locate.Find(f, locate.Options{Arch: e.Target.Arch, Roots: c.Roots, Open: c.openFileInTime, ReadDir: c.Access.ReadDir})
+	found, err := locate.Find(f, locate.Options{Arch: e.Target.Arch, Roots: append([]string{}, c.Roots...), Open: c.openFileInTime, ReadDir: c.Access.ReadDir})
 	if err != nil {
 		return Copy{}, err
 	}

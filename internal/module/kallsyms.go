@@ -41,8 +41,8 @@ func (c *contents) ofKernelSize(found []gsym.Range, size uint64, layout *object.
 // wherever two functions touch.
 func (c *contents) sectionOf(function gsym.Range, layout *object.Description) gsym.Range {
 	for _, s := range layout.Code {
-		if s.Contains(function.Start) {
-			return s.Range
+		if s.Range().Contains(function.Start) {
+			return s.Range()
 		}
 	}
 	next := firstFrom(c.starts().all, function.End)
@@ -65,8 +65,8 @@ func (c *contents) reachPast(section gsym.Range, layout *object.Description) uin
 		reach = section.End + smallPage
 	}
 	for _, s := range layout.Code {
-		if s.Range != section {
-			reach += s.Size()
+		if s.Range() != section {
+			reach += s.Range().Size()
 		}
 	}
 	return reach

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/address"
@@ -24,7 +25,7 @@ func load(t *testing.T, path string) *Module {
 		t.Fatal(err)
 	}
 	defer f.Close()
-	result, err := convert.Convert([]convert.Input{{File: f}}, convert.Options{Symbols: true})
+	result, err := convert.Convert(t.Context(), []locate.Input{{File: f}}, convert.Options{Symbols: true})
 	if err != nil {
 		t.Fatal(err)
 	}

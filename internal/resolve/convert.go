@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -29,7 +30,7 @@ type job struct {
 }
 
 type jobInput struct {
-	Role  convert.Role
+	Role  locate.Role
 	Units []uint64
 	// An input that is closed has a Path, at which the child must find this very file.
 	Path     string
@@ -50,17 +51,32 @@ func (l *loader) newJob(in inputs) (j job, files []*os.File) {
 	return j, files
 }
 
-func (j *job) inputs(files []*os.File) []convert.Input {
-	in := make([]convert.Input, len(j.Inputs))
+func (j *job) inputs(files []*os.File) []locate.Input {
+	in := make([]locate.Input, len(j.Inputs))
 	for i, given := range j.Inputs {
-		in[i] = convert.Input{Role: given.Role, Units: given.Units}
+		in[i] = locate.Input{Role: given.Role, Units: given.Units}
 		if given.Path != "" {
-			in[i].Reopen = locate.Reopener(j.Access.OpenFile, given.Path, given.Identity)
+			in[i].Reopen = func() (*os.File, error) { return given.reopen(&j.Access) }
 		} else {
 			in[i].File, files = files[0], files[1:]
 		}
 	}
 	return in
+}
+
+// reopen opens a closed input, and fails if it has changed.
+func (in *jobInput) reopen(policy *access.Policy) (*os.File, error) {
+	f, info, err := policy.Open(in.Path)
+	if locate.IsTransient(err) {
+		return nil, err
+	}
+	if err == nil {
+		if info.Identity == in.Identity {
+			return f, nil
+		}
+		_ = f.Close() // read-only
+	}
+	return nil, fmt.Errorf("%s: %w", in.Path, locate.ErrChanged)
 }
 
 // A verdict says why a conversion failed, if it did.
@@ -72,12 +88,12 @@ type verdict struct {
 func runJob(j job, files []*os.File) (verdict, error) {
 	// When memory runs out, this process should be the one to go.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0)
-	result, err := convert.Convert(j.inputs(files[1:]), convert.Options{Arch: j.Arch, Symbols: true})
+	result, err := convert.Convert(context.Background(), j.inputs(files[1:]), convert.Options{Arch: j.Arch, Symbols: true})
 	if err == nil {
 		err = module.WriteEntry(files[0], result)
 	}
 	if err != nil {
-		return verdict{err.Error(), convert.IsTransient(err)}, nil
+		return verdict{err.Error(), locate.IsTransient(err)}, nil
 	}
 	return verdict{}, nil
 }

@@ -8,12 +8,13 @@ import (
 
 	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
 )
 
 // A hashed input is a file, and what it was when it was hashed.
 type hashed struct {
-	convert.Input
+	locate.Input
 	stamp  access.Stamp
 	digest access.Digest
 }
@@ -31,7 +32,7 @@ const (
 func (h *hashed) noteName() string { return fmt.Sprintf("digest of %x", h.stamp) }
 
 // hash gives each input its digest, from memory or the cache if its stamp is known.
-func (l *loader) hash(files []convert.Input) (inputs, error) {
+func (l *loader) hash(files []locate.Input) (inputs, error) {
 	in := make(inputs, len(files))
 	var asked []string
 	for i, file := range files {

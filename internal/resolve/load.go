@@ -11,7 +11,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/cache/remote"
-	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/child"
@@ -81,7 +80,7 @@ func (l *loader) fail(err error, start time.Time) {
 // isTransient tells bad luck from bad input.
 func isTransient(err error) bool {
 	kinds := []error{child.ErrCrashed, child.ErrLost, context.Canceled, syscall.EIO, syscall.ESTALE}
-	return convert.IsTransient(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+	return locate.IsTransient(err) || slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 func (l *loader) open(path string) (*os.File, error) {
@@ -97,7 +96,7 @@ func (l *loader) noteShortage(err error) {
 }
 
 func (l *loader) locateOptions() locate.Options {
-	return locate.Options{Arch: l.b.Arch, Roots: l.Roots, Open: l.open, ReadDir: l.Access.ReadDir}
+	return locate.Options{Arch: l.b.Arch, Roots: append([]string{}, l.Roots...), Open: l.open, ReadDir: l.Access.ReadDir}
 }
 
 func (l *loader) run() error {
@@ -137,7 +136,7 @@ func (l *loader) describe(found *locate.Found) {
 	b.Description, b.missing, b.warnings, b.debug = found.Description, found.Missing, found.Warnings, nil
 	for _, in := range found.Inputs {
 		// The binary counts if the DWARF is its own.
-		if in.Role != convert.Binary || found.Detail >= locate.PartialDWARF && in.File == found.DebugFile() {
+		if in.Role != locate.Binary || found.Detail >= locate.PartialDWARF && in.File == found.DebugFile() {
 			b.debug = append(b.debug, in.File.Name())
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
@@ -22,7 +23,7 @@ func sampleUnit(tb testing.TB) (*dwarf.Data, dwarf.Header) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	data, err := file.DWARF()
+	data, err := objdwarf.Load(file)
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -137,7 +137,7 @@ func (t *tool) framesAsked(b *resolve.Binary, path string, at uint64) []module.F
 	var first *object.CodeSection
 	for i := range b.Description.Code {
 		section := &b.Description.Code[i]
-		if at < section.Size() && (first == nil || section.Index < first.Index) {
+		if at < section.Range().Size() && (first == nil || section.Index < first.Index) {
 			first = section
 		}
 	}
@@ -148,7 +148,7 @@ func (t *tool) framesAsked(b *resolve.Binary, path string, at uint64) []module.F
 }
 
 func (t *tool) framesInSection(b *resolve.Binary, path string, section object.CodeSection, offset uint64) []module.Frame {
-	if offset >= section.Size() {
+	if offset >= section.Range().Size() {
 		return nil
 	}
 	return t.frames(b, path, section.Start+offset)
@@ -157,7 +157,7 @@ func (t *tool) framesInSection(b *resolve.Binary, path string, section object.Co
 // asAsked returns a link-time address as a request would give it.
 func asAsked(b *resolve.Binary, at uint64) uint64 {
 	for _, section := range b.Description.Code {
-		if b.Description.Relocatable && section.Contains(at) {
+		if b.Description.Relocatable && section.Range().Contains(at) {
 			return at - section.Start
 		}
 	}

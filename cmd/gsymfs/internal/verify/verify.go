@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
@@ -49,15 +49,15 @@ type verifier struct {
 }
 
 // Run compares a GSYM with the DWARF of a binary's inputs.
-func Run(inputs []convert.Input, arch string, r *gsym.Reader) (report Report, err error) {
+func Run(inputs []locate.Input, arch string, r *gsym.Reader) (report Report, err error) {
 	var files []*object.File
 	for _, in := range inputs {
 		switch in.Role {
-		case convert.Supplement:
+		case locate.Supplement:
 			return report, errors.New("debug/dwarf, which is the oracle, cannot read DWARF that dwz has moved to another file")
-		case convert.Split:
+		case locate.Split:
 			return report, errSplit
-		case convert.Binary, convert.Debug:
+		case locate.Binary, locate.Debug:
 		}
 		f, err := object.Open(in.File, arch)
 		if err != nil {

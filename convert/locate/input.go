@@ -1,0 +1,66 @@
+package locate
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/gsymfs/gsymfs/internal/fileid"
+)
+
+// A Role says what an input holds.
+type Role uint8
+
+// The roles. A conversion has one Binary, and at most one Debug and one Supplement.
+const (
+	Binary     Role = iota
+	Debug           // the binary's DWARF or symbols, moved to a file of their own
+	Supplement      // DWARF shared between binaries, as dwz makes it
+	Split           // a .dwo or .dwp file
+)
+
+// An Input is a file that is known to belong to the binary.
+type Input struct {
+	File  *os.File
+	Role  Role
+	Units []uint64 // the IDs of the units to take from a Split file
+	// Reopen, if set, stands in for File, which is then closed: a program can have
+	// more Split files than a process has descriptors. If the file has changed,
+	// it fails with [ErrChanged].
+	Reopen func() (*os.File, error)
+}
+
+// Use calls use with the open file.
+func (in *Input) Use(use func(*os.File) error) error {
+	if in.Reopen == nil {
+		return use(in.File)
+	}
+	f, err := in.Reopen()
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return use(f)
+}
+
+// reopener returns an [Input.Reopen] for a file that open gave, and that is still open.
+func reopener(open func(string) (*os.File, error), original *os.File) (func() (*os.File, error), error) {
+	path := original.Name()
+	identity, err := fileid.Of(original)
+	if err != nil {
+		return nil, err
+	}
+	return func() (*os.File, error) {
+		f, err := open(path)
+		if IsTransient(err) {
+			return nil, err
+		}
+		if err == nil {
+			now, err := fileid.Of(f)
+			if err == nil && now == identity {
+				return f, nil
+			}
+			_ = f.Close() // read-only
+		}
+		return nil, fmt.Errorf("%s: %w", path, ErrChanged)
+	}, nil
+}
