@@ -24,8 +24,12 @@ test: test-tools
 	go test -race ./convert -run 'SameBytes|EveryEncoding'
 	go test -count 1 -race ./integration -run Soak
 
+# The program is for Linux, but gsym and convert are libraries for any system.
 lint: bin/tools/golangci-lint
 	go vet ./...
+	for os in darwin windows; do for arch in amd64 arm64; do \
+		GOOS=$$os GOARCH=$$arch go build ./gsym ./convert/... || exit; \
+	done; done
 	bin/tools/golangci-lint run
 
 # Rewrites docs/speed.svg. Run it with nothing else running.

@@ -90,7 +90,9 @@ func checkCRC(c *candidate, want uint32) error {
 	return nil
 }
 
+// under returns where a path would be under each root.
 func under(roots []string, path string) []string {
+	path = strings.TrimPrefix(path, filepath.VolumeName(path)) // a drive cannot be inside a folder
 	paths := make([]string, len(roots))
 	for i, root := range roots {
 		paths[i] = filepath.Join(root, path)

@@ -32,7 +32,7 @@ func IsTransient(err error) bool {
 
 // isAbsent reports whether err says that a path leads to nothing.
 func isAbsent(err error) bool {
-	return isAny(err, fs.ErrNotExist, syscall.ENOTDIR, syscall.ENAMETOOLONG)
+	return errors.Is(err, fs.ErrNotExist) || isBadName(err)
 }
 
 func isAny(err error, targets ...error) bool {

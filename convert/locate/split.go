@@ -96,9 +96,9 @@ func (f *finder) findSplitFiles(binary, holder *candidate) {
 func dwoPaths(dir string, unit dwarf.Skeleton) []string {
 	written := from(from(dir, unit.Dir), unit.Name)
 	paths := []string{written, from(dir, unit.Name)}
-	const longestTail = 8
-	parts := strings.Split(written, "/")[1:]
-	if strings.HasPrefix(written, dir+"/") {
+	const longestTail, separator = 8, string(filepath.Separator)
+	parts := strings.Split(written, separator)[1:]
+	if strings.HasPrefix(written, dir+separator) {
 		parts = parts[len(parts)-1:]
 	}
 	for i := max(0, len(parts)-longestTail); i < len(parts); i++ {

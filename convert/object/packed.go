@@ -88,23 +88,20 @@ func unpackModule(unpack unpacker, data []byte) (*mmap.Region, error) {
 	return unpackAll(io.MultiReader(bytes.NewReader(head), r))
 }
 
-// unpackAll reads a stream of unknown length into memory outside the heap.
+// unpackAll reads a stream of unknown length.
 func unpackAll(r io.Reader) (*mmap.Region, error) {
-	f, err := mmap.Scratch()
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	n, err := io.Copy(f, io.LimitReader(r, MaxPackedSize+1))
-	switch {
-	case shortage.Is(err):
-		return nil, err
-	case err != nil:
-		return nil, fmt.Errorf("the compressed data is damaged or cut off: %w", err)
-	case n > MaxPackedSize:
-		return nil, fmt.Errorf("the compressed data unpacks to more than the limit of %d GiB", MaxPackedSize>>30)
-	}
-	return mmap.File(f)
+	return mmap.Collect(func(w io.Writer) error {
+		n, err := io.Copy(w, io.LimitReader(r, MaxPackedSize+1))
+		switch {
+		case shortage.Is(err):
+			return err
+		case err != nil:
+			return fmt.Errorf("the compressed data is damaged or cut off: %w", err)
+		case n > MaxPackedSize:
+			return fmt.Errorf("the compressed data unpacks to more than the limit of %d GiB", MaxPackedSize>>30)
+		}
+		return nil
+	})
 }
 
 // MiniDebugInfo opens the small ELF file in .gnu_debugdata, whose symbols

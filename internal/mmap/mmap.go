@@ -8,15 +8,15 @@ package mmap
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
-
-	"golang.org/x/sys/unix"
 )
 
 // A Region is mapped memory. The zero Region is empty.
 type Region struct {
-	data []byte
+	data   []byte
+	mapped bool // false if it is empty, or on the heap
 }
 
 // File maps all of f for reading. The mapping outlives f.
@@ -25,51 +25,47 @@ func File(f *os.File) (*Region, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mapRegion(int(f.Fd()), info.Size(), unix.PROT_READ, unix.MAP_SHARED)
+	return mapFile(f, info.Size())
 }
 
 // Anonymous returns size zero bytes, which take memory only once written.
-func Anonymous(size int64) (*Region, error) {
-	r, err := mapRegion(-1, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
-	if err == nil && size >= hugeFrom {
-		_ = unix.Madvise(r.data, unix.MADV_HUGEPAGE) // only a hint
-	}
-	return r, err
-}
+func Anonymous(size int64) (*Region, error) { return mapAnonymous(size) }
 
-// hugeFrom is the size at which fewer page faults outweigh a half-used huge page.
-const hugeFrom = 4 << 20
+// Collect returns a region of the bytes that write writes, for a stream of unknown length.
+func Collect(write func(io.Writer) error) (*Region, error) { return collect(write) }
 
-func mapRegion(fd int, size int64, prot, flags int) (*Region, error) {
+// newRegion calls mmap unless size is 0, which no system maps.
+func newRegion(size int64, mmap func() ([]byte, error)) (*Region, error) {
 	if size == 0 {
 		return &Region{}, nil
 	}
-	data, err := unix.Mmap(fd, 0, int(size), prot, flags)
+	data, err := mmap()
 	if err != nil {
 		return nil, fmt.Errorf("%w %d bytes: %w", ErrRefused, size, err)
 	}
-	return &Region{data: data}, nil
+	return &Region{data: data, mapped: true}, nil
 }
 
 // Bytes returns a view of the region.
 func (r *Region) Bytes() []byte { return r.data }
 
-// Discard gives back the whole pages between two offsets. Those of a file are
-// read again when touched; anonymous ones become zero.
+// Discard lets the system take back the whole pages between two offsets. Those
+// of a file are read again when touched; anonymous ones may become zero.
 func (r *Region) Discard(from, to int) {
 	page := os.Getpagesize()
-	from, to = (from+page-1)/page*page, min(to, len(r.data))/page*page
+	from = (from + page - 1) / page * page
+	to = min(to, len(r.data)) / page * page
 	if from < to {
-		_ = unix.Madvise(r.data[from:to], unix.MADV_DONTNEED) // on failure the pages merely stay
+		discard(r.data[from:to])
 	}
 }
 
 // Close unmaps the region. It may be called again.
 func (r *Region) Close() {
-	if r.data != nil {
-		_ = unix.Munmap(r.data) // fails only for a slice that Mmap did not return
-		r.data = nil
+	if r.mapped {
+		_ = unmap(r.data) // fails only for a slice that was not mapped
 	}
+	*r = Region{}
 }
 
 // ErrRefused marks a mapping that the kernel would not make.
