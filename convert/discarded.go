@@ -12,7 +12,7 @@ import (
 // 0. From there it can reach real code, and in firmware it starts at real code.
 // This file tells the two apart, by the symbols, which do go with their code.
 
-// isLive reports whether a range of an entry is the code that the entry describes.
+// isLive reports whether a range of a DIE is the code that the DIE describes.
 func (w *worker) isLive(part span.Range, who *identity) bool {
 	switch {
 	case !w.code.Covers(part):
@@ -23,14 +23,14 @@ func (w *worker) isLive(part span.Range, who *identity) bool {
 		// Gold leaves each function of a discarded section at its own offset from 0.
 		return w.lines.covers(part.Start) && !w.symbols.contradict(part, who)
 	case w.entries.Language.IsAssembly():
-		// GNU as describes a function by its symbol, so the entry of a weak one
+		// GNU as describes a function by its symbol, so the DIE of a weak one
 		// lands on whatever overrides it. Its lines stay with its code.
 		return w.lines.covers(part.Start)
 	}
 	return true
 }
 
-// isAtZero reports whether an entry at address 0 is the one that is really there.
+// isAtZero reports whether a DIE at address 0 is the one that is really there.
 // A label's range is empty.
 func (w *worker) isAtZero(part span.Range, who *identity) bool {
 	if len(w.symbols.code) == 0 {
@@ -80,7 +80,7 @@ func (w *worker) liveAtZero() *dwarf.Sequence {
 	return w.undescribedAtZero()
 }
 
-// undescribedAtZero is for a unit that may hold the code at 0 without an entry for it.
+// undescribedAtZero is for a unit that may hold the code at 0 without a DIE for it.
 // GNU as describes only symbols with a size, and -gline-tables-only only
 // functions with inlined calls. Then the layout is all the evidence there is.
 func (w *worker) undescribedAtZero() *dwarf.Sequence {
@@ -98,7 +98,7 @@ func (w *worker) undescribedAtZero() *dwarf.Sequence {
 	return fitting[0]
 }
 
-// describesSized reports whether the unit has an entry for each symbol in r that has a size.
+// describesSized reports whether the unit has a DIE for each symbol in r that has a size.
 func (w *worker) describesSized(r span.Range) bool {
 	described := map[uint64]bool{}
 	for _, part := range w.ranges {

@@ -91,7 +91,8 @@ func (c *converted) frames(address uint64) (frames []frame) {
 func (c *converted) brief(address uint64) string {
 	var parts []string
 	for _, f := range c.frames(address) {
-		if parts = append(parts, f.Name); f.File != "" {
+		parts = append(parts, f.Name)
+		if f.File != "" {
 			parts[len(parts)-1] += fmt.Sprintf("@%s:%d", path.Base(f.File), f.Line)
 		}
 	}
@@ -169,7 +170,8 @@ func wantLLVM(t *testing.T, d *testbin.Dir, withDWARF string, c *converted) {
 			named := j == len(got)-1 || got[j].Name == want[j].Name || strings.HasSuffix(got[j].Name, "::"+want[j].Name)
 			same = named && got[j].Line == want[j].Line && path.Clean(got[j].File) == path.Clean(want[j].File)
 		}
-		if inlined += len(got) - 1; !same {
+		inlined += len(got) - 1
+		if !same {
 			t.Fatalf("at %#x: got %v, want %v", addresses[i], got, want)
 		}
 	}

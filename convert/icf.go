@@ -13,12 +13,12 @@ import (
 // Identical code folding (ICF) leaves one copy of several functions, and each
 // tool leaves another part of their DWARF at its address:
 //
-//	gold   every entry, and every line sequence
-//	lld    one entry, and every line sequence
-//	BOLT   every entry, but only one has inlined calls and a line sequence
-//	ld64   one entry, and one line sequence
+//	gold   every DIE, and every line sequence
+//	lld    one DIE, and every line sequence
+//	BOLT   every DIE, but only one has inlined calls and a line sequence
+//	ld64   one DIE, and one line sequence
 //
-// This file pairs an entry with its own sequence. Symbols are paired in names.go,
+// This file pairs a DIE with its own sequence. Symbols are paired in names.go,
 // and aliases.go judges those of functions that left no DWARF.
 
 // isFoldedAway recognises a function that BOLT dropped by its inlined calls, which went with it.
@@ -99,7 +99,7 @@ func (w *worker) hasCalls(fn *function) bool {
 
 // choose returns the sequence that is a function's own in r, or nil if that
 // cannot be told. Each frame narrows the choice, starting with the outer one:
-// the lines of its own code must be next to where its entry puts it.
+// the lines of its own code must be next to where its DIE puts it.
 func (l *unitLines) choose(candidates []*dwarf.Sequence, r span.Range, tree *inlineTree) *dwarf.Sequence {
 	if len(candidates) == 1 {
 		return candidates[0]

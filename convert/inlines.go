@@ -12,7 +12,7 @@ import (
 type inlineTree struct {
 	function dwarf.Ref
 	calls    []gsym.Inline // each before those inside it
-	offsets  []uint64      // of each call's entry
+	offsets  []uint64      // of each call's DIE
 	hasCalls bool          // in any part
 	nameErr  error         // why a call has no name
 }

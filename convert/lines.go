@@ -80,11 +80,11 @@ func (l *unitLines) covering(address uint64) []*dwarf.Sequence {
 
 // declaration returns where the function at ref is declared, or the zero Row.
 func (l *unitLines) declaration(ref dwarf.Ref) gsym.Row {
-	place, _ := ref.Declared() // naming it follows the same references, and reports damage
-	if place.Unit == nil {
+	decl, _ := ref.Declared() // naming it follows the same references, and reports damage
+	if decl.Unit == nil {
 		return gsym.Row{}
 	}
-	return gsym.Row{File: l.fileOf(place.Unit, place.File), Line: uint32(place.Line)}
+	return gsym.Row{File: l.fileOf(decl.Unit, decl.File), Line: uint32(decl.Line)}
 }
 
 // appendRows appends the rows for a part of a function.

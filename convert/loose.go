@@ -64,11 +64,11 @@ func (w *worker) mayBeTwinsRows(start uint64) bool {
 	if len(symbols) < 2 || w.folding == foldsNothing && areAliases(symbols) {
 		return false
 	}
-	// Where every function has an entry, rows without one are a folded function's.
+	// Where every function has a DIE, rows without one are a folded function's.
 	return w.mayHideTwins(start) || w.declaresFunctions()
 }
 
-// declaresFunctions is false for -gline-tables-only, which leaves most functions without an entry.
+// declaresFunctions is false for -gline-tables-only, which leaves most functions without a DIE.
 func (w *worker) declaresFunctions() bool {
 	const sample = 8 // artificial functions have no declaration
 	return slices.ContainsFunc(w.functions[:min(len(w.functions), sample)], func(fn function) bool { return w.declarationOf(&fn).Line != 0 })
@@ -118,7 +118,7 @@ func indexLooseRows(loose []looseRows) *looseIndex {
 	return x
 }
 
-// hasTwin reports whether a function's code also has the rows of one without an entry.
+// hasTwin reports whether a function's code also has the rows of one without a DIE.
 func (x *looseIndex) hasTwin(start uint64, own dwarf.LineProgram) bool {
 	first := x.starts[start]
 	return first != nil && first.program != own || x.foldedRows[start] || x.foldedSymbols[start]

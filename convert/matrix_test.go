@@ -173,7 +173,8 @@ func TestGoWithoutDWARF(t *testing.T) {
 				continue
 			}
 			got := stripped.frames(address)
-			if total++; slices.EqualFunc(want, got, func(a, b frame) bool { a.Name = strings.TrimSuffix(a.Name, ".abi0"); return a == b }) {
+			total++
+			if slices.EqualFunc(want, got, func(a, b frame) bool { a.Name = strings.TrimSuffix(a.Name, ".abi0"); return a == b }) {
 				same++
 			} else if strings.HasPrefix(want[len(want)-1].Name, "main.") {
 				t.Errorf("at %#x: got %v, want %v", address, got, want)

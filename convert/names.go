@@ -39,7 +39,8 @@ func (w *worker) inlinedName(ref dwarf.Ref) (gsym.StringID, error) {
 	if err != nil {
 		return 0, err
 	}
-	if name = w.builder.String(w.text); local {
+	name = w.builder.String(w.text)
+	if local {
 		w.names[ref.Offset] = name
 	} else {
 		w.shared[key] = name
@@ -143,7 +144,7 @@ func sightingsOf(symbol *object.Symbol) iter.Seq[sighting] {
 	return func(yield func(sighting) bool) {
 		const mostSuffixes = 4 // as in f.isra.0.cold
 		name := symbol.Name
-		// Gold keeps one private symbol of those that it folds, and all their entries.
+		// Gold keeps one private symbol of those that it folds, and all their DIEs.
 		if symbol.Binding == object.Local && isMangled(name) {
 			for identifier := range identifiers(name) {
 				if !yield(sightingOf(identifier).at(symbol.Address)) {
@@ -249,7 +250,7 @@ func (t *transformer) settle(units []unitResult, seen []sighting, loose *looseIn
 }
 
 // onlyOwn is for code that is shared. The other functions may have no
-// entries, so their symbols look like aliases, and may differ only in scope or type.
+// DIEs, so their symbols look like aliases, and may differ only in scope or type.
 func (d *dispute) onlyOwn() *object.Symbol {
 	i := slices.Index(d.own, true)
 	if i < 0 || slices.Contains(d.own[i+1:], true) {

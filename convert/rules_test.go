@@ -32,7 +32,8 @@ END
 	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		for _, fn := range d.Functions("app") {
-			if got := c.frames(fn.Start); strings.Contains(fn.Name, "twin") {
+			got := c.frames(fn.Start)
+			if strings.Contains(fn.Name, "twin") {
 				if name := names.Short(got[0].Name); len(got) != 1 || !strings.HasSuffix(name, fmt.Sprint(got[0].Line)) {
 					t.Errorf("%s: the name and the line are of different functions: %v", fn.Name, got)
 				}

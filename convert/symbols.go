@@ -180,7 +180,8 @@ func (t *symbolTable) claim(limits []uint64, code span.Set) {
 				longest, sizedUntil = size, max(sizedUntil, address+size)
 			}
 		}
-		if next := i + len(group); longest == 0 && address >= sizedUntil {
+		next := i + len(group)
+		if longest == 0 && address >= sizedUntil {
 			after, _ := slices.BinarySearch(limits, address+1)
 			end := limits[after] // at the latest, its section's end
 			if next < len(t.code) {

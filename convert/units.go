@@ -125,7 +125,8 @@ func (c *conversion) fromDWARF(ctx context.Context) (dwarfResult, error) {
 }
 
 func (t *transformer) load(file *object.File) (err error) {
-	if t.data, err = objdwarf.Load(file); err != nil {
+	t.data, err = objdwarf.Load(file)
+	if err != nil {
 		return err
 	}
 	t.data.ZeroIsCode, t.data.ModeBit = t.code.Contains(0), file.ModeBit()
@@ -167,7 +168,8 @@ func (w *worker) run(ctx context.Context) error {
 			w.results = append(w.results, result)
 		}
 		w.info.Release(int(header.Offset))
-		if done := w.done.Add(int64(header.End - header.Offset)); w.Progress != nil {
+		done := w.done.Add(int64(header.End - header.Offset))
+		if w.Progress != nil {
 			w.Progress(done, int64(len(w.info.Partial())))
 		}
 	}

@@ -33,7 +33,7 @@ type worker struct {
 	result      unitResult
 
 	// The function at hand.
-	entry  dwarf.Entry
+	entry  dwarf.DIE
 	tree   inlineTree
 	fn     gsym.Function
 	pieces []span.Claim // owners index its parts
@@ -42,7 +42,7 @@ type worker struct {
 	text   []byte
 }
 
-// A function is an entry that has addresses.
+// A function is a DIE that has addresses.
 type function struct {
 	mark  int
 	who   identity
@@ -120,7 +120,7 @@ func (w *worker) convertUnit(header dwarf.Header) (err error) {
 	return nil
 }
 
-// What damage to a function's entries can cost.
+// What damage to a function's DIEs can cost.
 const (
 	leftToSymbol = "is left to its symbol"
 	lacksNames   = "lacks names"
@@ -140,7 +140,7 @@ func countFunctions(marks []dwarf.Mark) (count int) {
 	return count
 }
 
-// readFunctions fills w.functions, with all the parts that their entries state.
+// readFunctions fills w.functions, with all the parts that their DIEs state.
 func (w *worker) readFunctions() {
 	count := countFunctions(w.marks)
 	w.functions, w.ranges = slices.Grow(w.functions[:0], count), slices.Grow(w.ranges[:0], count)

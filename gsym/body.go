@@ -31,7 +31,8 @@ func (d draft) positions() iter.Seq[int] {
 		for pos := 0; pos < len(d.marks); {
 			var step uint64
 			step, pos = uleb(d.marks, pos)
-			if at += int(step); !yield(at) {
+			at += int(step)
+			if !yield(at) {
 				return
 			}
 		}

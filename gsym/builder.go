@@ -126,7 +126,8 @@ func (b *Builder) Finish(h Header) (*Image, error) {
 	for last := records[len(records)-1].extent.Start - h.Base; least < 8 && last>>(8*least) != 0; {
 		least *= 2
 	}
-	if h.AddressWidth = cmp.Or(h.AddressWidth, least); !validWidth(h.AddressWidth) || h.AddressWidth < least {
+	h.AddressWidth = cmp.Or(h.AddressWidth, least)
+	if !validWidth(h.AddressWidth) || h.AddressWidth < least {
 		return nil, fmt.Errorf("an address width of %d cannot hold these functions", h.AddressWidth)
 	}
 	h.UUID = h.UUID[:min(len(h.UUID), MaxUUID)]

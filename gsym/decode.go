@@ -106,7 +106,8 @@ func (rec *record) decode(withMerged bool) (Function, error) {
 			continue
 		}
 		var err error
-		switch c := cursor.New(payload, rec.order); chunkType(kind) {
+		c := cursor.New(payload, rec.order)
+		switch chunkType(kind) {
 		case chunkLines:
 			fn.Rows, err = decodeRows(payload, rec.Start)
 		case chunkInlines:

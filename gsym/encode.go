@@ -27,8 +27,9 @@ func (e *encoder) encode(fn *Function) body {
 	e.lines.reset()
 	e.inlines.reset()
 	e.encodeInlines(fn)
+	e.selectRows(fn)
 	// Readers ignore inlined calls that come without lines.
-	if e.selectRows(fn); len(e.rows) > 1 || e.rows[0] != (Row{fn.Start, e.unknown, 0}) || len(e.inlines.data) > 0 {
+	if len(e.rows) > 1 || e.rows[0] != (Row{fn.Start, e.unknown, 0}) || len(e.inlines.data) > 0 {
 		e.encodeRows()
 	}
 	return newBody(&e.lines, &e.inlines)

@@ -109,7 +109,7 @@ type CallSite struct {
 	Patterns           []StringID // regular expressions for the callee's name
 }
 
-// A Frame is a function and the place in it that an address belongs to.
+// A Frame is a function and the line in it that an address belongs to.
 type Frame struct {
 	Name StringID
 	File FileID

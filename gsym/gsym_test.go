@@ -147,7 +147,8 @@ func TestLookupsMatchWhatWasAdded(t *testing.T) {
 		s := randomSketch(dice, functions, size)
 		header := gsym.Header{Order: []gsym.ByteOrder{binary.LittleEndian, binary.BigEndian}[seed%2]}
 		data := s.build(t, header)
-		if slices.Reverse(s); !bytes.Equal(data, s.build(t, header)) {
+		slices.Reverse(s)
+		if !bytes.Equal(data, s.build(t, header)) {
 			t.Fatalf("seed %d: the bytes depend on the order of adding", seed)
 		}
 		r := open(t, data)
@@ -224,7 +225,8 @@ func TestReadsWhatLLVMWrites(t *testing.T) {
 				merged = append(merged, f.String(fn.Name), f.String(twin.Name))
 			}
 			for _, site := range fn.CallSites {
-				if sites = append(sites, site); site.ReturnAddress != fn.Start+9 || !site.Internal || f.String(site.Patterns[0]) != "^probe$" {
+				sites = append(sites, site)
+				if site.ReturnAddress != fn.Start+9 || !site.Internal || f.String(site.Patterns[0]) != "^probe$" {
 					t.Errorf("the call site is %+v", site)
 				}
 			}

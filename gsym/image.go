@@ -88,7 +88,8 @@ func (b *Builder) layOut(h Header, records []*Record) (*Image, error) {
 	for _, file := range t.files {
 		out = order.AppendUint32(order.AppendUint32(out, file[0]), file[1])
 	}
-	if m.front = out; m.size > math.MaxUint32 {
+	m.front = out
+	if m.size > math.MaxUint32 {
 		return nil, ErrTooLarge
 	}
 	return m, nil

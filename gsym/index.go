@@ -82,7 +82,8 @@ func (x *Index) shortcutsFor(i int, rec *record) *shortcuts {
 	s.record, s.decoder, s.alone = *rec, newLineDecoder(lines, rec.Start), i == 0 || x.reader.Start(i-1) != rec.Start
 	s.findLines(s.decoder)
 	b := levelBuilder{shortcuts: s, c: cursor.New(inlines, rec.order), start: rec.Start}
-	if b.node(rec.Start, 0); b.c.Err() == nil && len(b.open) > 0 {
+	b.node(rec.Start, 0)
+	if b.c.Err() == nil && len(b.open) > 0 {
 		s.root = b.open[0].level
 	}
 	const fixed, perStop, perRange, perSlice = 320, 24, 16, 32

@@ -96,7 +96,8 @@ func (rec *record) frames(address uint64, frames []Frame, s *shortcuts) ([]Frame
 	}
 	if rec.chunks[chunkInlines] != nil {
 		c := cursor.New(rec.chunks[chunkInlines], rec.order)
-		if frames = descend(&c, rec.Start, address, frames, s); c.Err() != nil {
+		frames = descend(&c, rec.Start, address, frames, s)
+		if c.Err() != nil {
 			return nil, c.Err()
 		}
 	}
@@ -107,7 +108,7 @@ func (rec *record) frames(address uint64, frames []Frame, s *shortcuts) ([]Frame
 }
 
 // descend follows the inline tree to address. It appends a frame for each call
-// on the way, and gives the frame before it the place of that call.
+// on the way, and gives the frame before it the file and line of that call.
 func descend(c *cursor.Cursor, base, address uint64, frames []Frame, s *shortcuts) []Frame {
 	level, offset := s.rootLevel(), address-base
 	for root := true; ; {
@@ -134,9 +135,11 @@ func descend(c *cursor.Cursor, base, address uint64, frames []Frame, s *shortcut
 			if !parent {
 				return frames
 			}
-			if base, root = first, false; level != nil {
+			base, root = first, false
+			if level != nil {
 				var node uint64
-				if node, level = s.child(level, offset); node == 0 {
+				node, level = s.child(level, offset)
+				if node == 0 {
 					return frames
 				}
 				c.Seek(node)
@@ -162,7 +165,8 @@ func skipChildren(c *cursor.Cursor) {
 	data, pos := c.Rest(), 0
 	for depth := 1; depth > 0; {
 		var count uint64
-		if count, pos = uleb(data, pos); count == 0 || count > uint64(len(data)) {
+		count, pos = uleb(data, pos)
+		if count == 0 || count > uint64(len(data)) {
 			if count != 0 || pos > len(data) {
 				pos = len(data) + 1
 				break
@@ -170,7 +174,8 @@ func skipChildren(c *cursor.Cursor) {
 			depth--
 			continue
 		}
-		if pos = skipULEBs(data, pos, 2*int(count)); pos < len(data) && data[pos] != 0 {
+		pos = skipULEBs(data, pos, 2*int(count))
+		if pos < len(data) && data[pos] != 0 {
 			depth++
 		}
 		pos = skipULEBs(data, pos+5, 2)

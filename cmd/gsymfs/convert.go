@@ -58,7 +58,8 @@ func withInputs(c *cli.Context, path string, use func(*locate.Found) error) erro
 	if server != nil {
 		options.Fetch = func(id object.ID) (*os.File, error) { return server.Fetch(c.Context, id) }
 	}
-	if options.Roots, err = debugRoots(c); err != nil {
+	options.Roots, err = debugRoots(c)
+	if err != nil {
 		return err
 	}
 	binary, err := policy.OpenFile(path)
@@ -81,7 +82,8 @@ func convertTo(c *cli.Context, path string, found *locate.Found) error {
 	}
 	bar := newProgress(filepath.Base(path), false)
 	result, err := convert.Convert(c.Context, found.Inputs, convert.Options{Arch: found.Arch, Jobs: c.Int("jobs"), Progress: bar.set})
-	if bar.close(); err != nil {
+	bar.close()
+	if err != nil {
 		return about(path, withMissing(err, found))
 	}
 	for _, warning := range slices.Concat(found.Warnings, result.Warnings) {

@@ -66,7 +66,8 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	if found != nil {
 		return found
 	}
-	if s.giveUp(); symbolsOnly == "" {
+	s.giveUp()
+	if symbolsOnly == "" {
 		return nil
 	}
 	if binary.ID == "" {

@@ -234,7 +234,8 @@ var errPass = errors.New("pass")
 func (s *search) accept(what string, handle *os.File, err error, check func(*candidate) error) *candidate {
 	if err == nil {
 		c := &candidate{handle: handle, path: handle.Name()}
-		if c.File, err = object.Open(handle, s.Arch); err != nil {
+		c.File, err = object.Open(handle, s.Arch)
+		if err != nil {
 			_ = handle.Close() // read-only
 		} else if err = mmap.Guard(func() error { return check(c) }); err != nil {
 			c.discard()

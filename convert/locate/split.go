@@ -77,10 +77,12 @@ func (f *finder) findSplitFiles(binary, holder *candidate) {
 			continue
 		}
 		s := &search{finder: f}
-		if take(s, []dwarf.Skeleton{unit}, dwoPaths(dir, unit)); taken[unit.ID] {
+		take(s, []dwarf.Skeleton{unit}, dwoPaths(dir, unit))
+		if taken[unit.ID] {
 			continue
 		}
-		if lacking++; lacking == 1 {
+		lacking++
+		if lacking == 1 {
 			packages.giveUp()
 		}
 		s.giveUp()

@@ -38,12 +38,16 @@ func (f *File) readELF() error {
 	}
 	count := len(headers.Sections)
 	e := &elfFile{File: f, headers: headers, contents: make([][]byte, count), bases: make([]uint64, count)}
-	f.container, f.Order, f.AddressSize = e, headers.ByteOrder, 4*int(headers.Class)
-	f.Arch, f.Relocatable = archName(elfArches, headers.Machine), headers.Type == elf.ET_REL
+	f.container = e
+	f.Order = headers.ByteOrder
+	f.AddressSize = 4 * int(headers.Class)
+	f.Arch = archName(elfArches, headers.Machine)
+	f.Relocatable = headers.Type == elf.ET_REL
 
 	for i, s := range headers.Sections {
 		if s.Type != elf.SHT_NOBITS && s.Type != elf.SHT_NULL {
-			if e.contents[i], err = f.slice(fmt.Sprintf("section %q", s.Name), s.Offset, s.FileSize); err != nil {
+			e.contents[i], err = f.slice(fmt.Sprintf("section %q", s.Name), s.Offset, s.FileSize)
+			if err != nil {
 				return err
 			}
 		}
@@ -51,7 +55,7 @@ func (f *File) readELF() error {
 	for i := range e.ofType(elf.SHT_SYMTAB_SHNDX) {
 		e.extended = e.contents[i]
 	}
-	e.placeCode()
+	e.layOutCode()
 	for _, s := range headers.Sections {
 		if e.mayHideCode(s) {
 			f.unflagged = append(f.unflagged, span.Range{Start: s.Addr, End: s.Addr + s.Size})
@@ -90,7 +94,7 @@ func (e *elfFile) ofType(types ...elf.SectionType) iter.Seq2[int, *elf.Section] 
 	}
 }
 
-func (e *elfFile) placeCode() {
+func (e *elfFile) layOutCode() {
 	var next uint64
 	stored := false
 	for _, text := range []bool{true, false} {
@@ -100,7 +104,9 @@ func (e *elfFile) placeCode() {
 			}
 			address := s.Addr
 			if e.Relocatable {
-				address, e.bases[i], next = next, next, next+s.Size
+				address = next
+				e.bases[i] = next
+				next += s.Size
 			}
 			e.addCode(s.Name, i, address, s.Size)
 			stored = stored || len(e.contents[i]) > 0
@@ -128,7 +134,8 @@ func (e *elfFile) indexSections() {
 		if tables := relocations[uint32(i)]; tables != nil {
 			p.relocate = func(contents []byte) error { return e.relocate(contents, tables) }
 		}
-		if start := e.addSection(s.Name, p); e.Relocatable {
+		start := e.addSection(s.Name, p)
+		if e.Relocatable {
 			e.bases[i] = start
 		}
 	}
@@ -145,7 +152,9 @@ func (e *elfFile) readCompression(p *part, s *elf.Section) {
 		p.compression = unknownCompression
 	}
 	c.Seek(uint64(3 * e.AddressSize))
-	p.offset, p.stored, p.size = p.offset+c.Pos(), c.Rest(), s.Size
+	p.offset += c.Pos()
+	p.stored = c.Rest()
+	p.size = s.Size
 }
 
 func (e *elfFile) findID(notes []byte) {
@@ -154,7 +163,8 @@ func (e *elfFile) findID(notes []byte) {
 		nameSize, size, kind := uint64(c.U32()), uint64(c.U32()), c.U32()
 		name := c.Bytes(nameSize)
 		c.Skip(-nameSize & 3)
-		if desc := c.Bytes(size); kind == noteBuildID && string(name) == "GNU\x00" {
+		desc := c.Bytes(size)
+		if kind == noteBuildID && string(name) == "GNU\x00" {
 			e.ID = ID(desc)
 		}
 		c.Skip(-size & 3)

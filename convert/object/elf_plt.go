@@ -49,7 +49,10 @@ func (e *elfFile) slotNames(stubs []stub, symbols []Symbol) map[uint64][]byte {
 	}
 	resolvers := map[uint64][]byte{}
 	for _, s := range symbols {
-		if old := resolvers[s.Address]; s.Kind == Indirect && (old == nil || len(s.Name) < len(old)) {
+		if s.Kind != Indirect {
+			continue
+		}
+		if old := resolvers[s.Address]; old == nil || len(s.Name) < len(old) {
 			resolvers[s.Address] = s.Name
 		}
 	}

@@ -27,7 +27,8 @@ type elfSymbol struct {
 // symbolTable returns the table in a section, which is empty if the number is wrong.
 func (e *elfFile) symbolTable(section uint32) symbolTable {
 	t := symbolTable{e: e}
-	if count := uint32(len(e.contents)); section < count && e.headers.Sections[section].Link < count {
+	count := uint32(len(e.contents))
+	if section < count && e.headers.Sections[section].Link < count {
 		t.entries, t.strings = e.contents[section], e.contents[e.headers.Sections[section].Link]
 	}
 	return t
@@ -37,7 +38,8 @@ func (t *symbolTable) len() int { return len(t.entries) / (8 + 2*t.e.AddressSize
 
 func (t *symbolTable) at(i int) (s elfSymbol) {
 	var index uint32
-	if order := t.e.Order; t.e.AddressSize == 8 {
+	order := t.e.Order
+	if t.e.AddressSize == 8 {
 		b := t.entries[i*elf.Sym64Size:]
 		s.name, s.info, index = order.Uint32(b), b[4], uint32(order.Uint16(b[6:]))
 		s.value, s.size = order.Uint64(b[8:]), order.Uint64(b[16:])
@@ -52,7 +54,8 @@ func (t *symbolTable) at(i int) (s elfSymbol) {
 		return s
 	}
 	if index != 0 && index < uint32(len(t.e.bases)) {
-		s.section, s.index, s.value = t.e.headers.Sections[index], index, s.value+t.e.bases[index]
+		s.section, s.index = t.e.headers.Sections[index], index
+		s.value += t.e.bases[index]
 	}
 	return s
 }

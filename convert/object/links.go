@@ -38,7 +38,8 @@ func (f *File) SupplementLink() (link SupplementLink, err error) {
 		return link, err
 	}
 	err = f.decode(".gnu_debugaltlink", func(c *cursor.Cursor) {
-		link = SupplementLink{string(c.CString()), ID(c.Rest())}
+		link.Path = string(c.CString())
+		link.ID = ID(c.Rest())
 	})
 	return link, err
 }
@@ -55,7 +56,8 @@ func (f *File) debugSup() (link SupplementLink, isSupplement bool, err error) {
 	err = f.decode(".debug_sup", func(c *cursor.Cursor) {
 		c.U16() // version
 		isSupplement = c.U8() != 0
-		link = SupplementLink{string(c.CString()), ID(c.Bytes(c.ULEB()))}
+		link.Path = string(c.CString())
+		link.ID = ID(c.Bytes(c.ULEB()))
 	})
 	return link, isSupplement, err
 }
@@ -67,7 +69,8 @@ func (f *File) decode(name string, read func(*cursor.Cursor)) error {
 		return err
 	}
 	c := cursor.New(data, f.Order)
-	if read(&c); c.Err() != nil {
+	read(&c)
+	if c.Err() != nil {
 		return fmt.Errorf("section %s: %w", name, c.Err())
 	}
 	return nil

@@ -34,10 +34,11 @@ func machoArch(cpu macho.Cpu, subtype uint32) string {
 		cpu     macho.Cpu
 		subtype uint32
 	}
-	if name, ok := map[variant]string{
+	variants := map[variant]string{
 		{macho.CpuArm64, 2}: "arm64e", {macho.CpuAmd64, 8}: "x86_64h",
 		{macho.CpuArm, 6}: "armv6", {macho.CpuArm, 9}: "armv7", {macho.CpuArm, 11}: "armv7s", {macho.CpuArm, 12}: "armv7k",
-	}[variant{cpu, subtype & 0xffffff}]; ok {
+	}
+	if name, ok := variants[variant{cpu, subtype & 0xffffff}]; ok {
 		return name
 	}
 	return archName(map[macho.Cpu]string{
@@ -82,7 +83,8 @@ func (f *File) readFat(arch string) error {
 	all := fatSlices(f.data)
 	var arches []string
 	for _, s := range all {
-		if arches = append(arches, s.arch); !strings.EqualFold(s.arch, arch) && (arch != "" || len(all) > 1) {
+		arches = append(arches, s.arch)
+		if !strings.EqualFold(s.arch, arch) && (arch != "" || len(all) > 1) {
 			continue
 		}
 		data, err := f.slice("the slice for "+s.arch, s.offset, s.size)
@@ -114,8 +116,11 @@ func (f *File) readMachO() error {
 		return errCore
 	}
 	m := &machoFile{File: f, headers: headers}
-	f.container, f.Order, f.AddressSize = m, headers.ByteOrder, 4+4*int(headers.Magic&1)
-	f.Arch, f.DebugOnly = machoArch(headers.Cpu, headers.SubCpu), headers.Type == machoDSYM
+	f.container = m
+	f.Order = headers.ByteOrder
+	f.AddressSize = 4 + 4*int(headers.Magic&1)
+	f.Arch = machoArch(headers.Cpu, headers.SubCpu)
+	f.DebugOnly = headers.Type == machoDSYM
 	f.Relocatable = headers.Type == macho.TypeObj
 	for _, load := range headers.Loads {
 		m.readCommand(load)
@@ -158,7 +163,9 @@ func (m *machoFile) readCommand(load macho.Load) {
 		return
 	}
 	c := cursor.New(load.Raw(), m.Order)
-	switch command, _ := c.U32(), c.U32(); command {
+	command := c.U32()
+	c.Skip(4) // its size
+	switch command {
 	case commandUUID:
 		m.ID = ID(c.Bytes(16))
 	case commandFunctionStarts:
@@ -171,7 +178,6 @@ func (m *machoFile) symbols(*File) ([]Symbol, error) {
 		return nil, nil
 	}
 	var symbols []Symbol
-
 	for _, raw := range m.headers.Symtab.Syms {
 		if raw.Type&symbolStab != 0 || raw.Type&symbolType != symbolInSection || raw.Sect == 0 || int(raw.Sect) > len(m.headers.Sections) {
 			continue
@@ -182,14 +188,17 @@ func (m *machoFile) symbols(*File) ([]Symbol, error) {
 		name := raw.Name
 		if !strings.Contains(name, ".") {
 			var named bool
-			if name, named = strings.CutPrefix(name, "_"); !named && strings.HasPrefix(strings.ToLower(name), "l") {
+			name, named = strings.CutPrefix(name, "_")
+			if !named && strings.HasPrefix(strings.ToLower(name), "l") {
 				continue
 			}
 		}
 		s := Symbol{Name: []byte(name), Address: raw.Value, Kind: Data, Binding: Local}
-		if section := m.headers.Sections[raw.Sect-1]; raw.Value-section.Addr >= section.Size || name == "" {
+		section := m.headers.Sections[raw.Sect-1]
+		if raw.Value-section.Addr >= section.Size || name == "" {
 			continue
-		} else if section.Flags&sectionInstructions != 0 {
+		}
+		if section.Flags&sectionInstructions != 0 {
 			s.Kind = Function
 		}
 		if raw.Desc&symbolWeak != 0 {

@@ -38,7 +38,9 @@ func (f *File) readPE() error {
 		return headerError("PE", err)
 	}
 	p := &peFile{File: f, headers: headers}
-	f.container, f.Order, f.Arch = p, binary.LittleEndian, archName(peArches, headers.Machine)
+	f.container = p
+	f.Order = binary.LittleEndian
+	f.Arch = archName(peArches, headers.Machine)
 	switch h := headers.OptionalHeader.(type) {
 	case *pe.OptionalHeader32:
 		f.AddressSize, p.base, p.directories = 4, uint64(h.ImageBase), h.DataDirectory
@@ -49,7 +51,8 @@ func (f *File) readPE() error {
 	}
 	for i, s := range headers.Sections {
 		// The stored size is rounded up, and the padding would read as DWARF.
-		size, address := uint64(min(s.Size, s.VirtualSize)), p.base+uint64(s.VirtualAddress)
+		size := uint64(min(s.Size, s.VirtualSize))
+		address := p.base + uint64(s.VirtualAddress)
 		stored, err := f.slice(fmt.Sprintf("section %q", s.Name), uint64(s.Offset), size)
 		if err != nil {
 			return err
@@ -88,7 +91,8 @@ func (p *peFile) directory(i int) cursor.Cursor {
 func (p *peFile) findID() {
 	for c := p.directory(pe.IMAGE_DIRECTORY_ENTRY_DEBUG); c.Len() >= 28; c.Skip(4) {
 		c.Skip(20)
-		if record := p.at(c.U32()); string(record.Bytes(4)) == "RSDS" && record.Len() >= 16 {
+		record := p.at(c.U32())
+		if string(record.Bytes(4)) == "RSDS" && record.Len() >= 16 {
 			guid := slices.Clone(record.Bytes(16))
 			slices.Reverse(guid[:4])
 			slices.Reverse(guid[4:6])

@@ -115,14 +115,16 @@ func (f *File) Section(name string) *Section {
 func (s *Section) allocate(parts []part) (err error) {
 	var total uint64
 	for _, p := range parts {
-		switch total += p.size; {
+		total += p.size
+		switch {
 		case p.size > MaxSectionSize || total > MaxSectionSize:
 			return fmt.Errorf("%w: a size of %d bytes is past the limit of %d GiB", ErrUnsupported, max(total, p.size), MaxSectionSize>>30)
 		case p.compression == zlibCompressed && p.size > uint64(len(p.stored))*maxZlibRatio:
 			return fmt.Errorf("%d bytes of zlib data cannot hold the %d that it claims", len(p.stored), p.size)
 		}
 	}
-	if s.own, err = mmap.Anonymous(int64(total)); err == nil {
+	s.own, err = mmap.Anonymous(int64(total))
+	if err == nil {
 		s.data = s.own.Bytes()
 	}
 	return err
@@ -187,7 +189,8 @@ func (s *Section) advance(ready int) {
 func (s *Section) finish(name string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.done = true; err != nil {
+	s.done = true
+	if err != nil {
 		s.err = fmt.Errorf("section %s: %w", name, err)
 	} else {
 		s.ready = len(s.data)

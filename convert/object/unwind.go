@@ -47,8 +47,8 @@ func (e *elfFile) starts() []uint64 {
 			starts = e.appendEHFrame(starts, e.contents[i], s.Addr)
 		case e.isExidx(s):
 			for c := cursor.New(e.contents[i], e.Order); c.Len() >= 8; c.Skip(4) {
-				place := uint32(s.Addr + c.Pos())
-				starts = append(starts, uint64(place+uint32(prel31(c.U32()))))
+				entry := uint32(s.Addr + c.Pos())
+				starts = append(starts, uint64(entry+uint32(prel31(c.U32()))))
 			}
 		}
 	}
@@ -168,7 +168,8 @@ func (p *peFile) starts() []uint64 {
 		starts = append(starts, p.base+uint64(c.U32()))
 	}
 	for i, s := range p.headers.Sections {
-		if block := p.image.Blocks[i]; strings.HasPrefix(s.Name, ".eh_fram") { // the name may be cut to 8 bytes
+		block := p.image.Blocks[i]
+		if strings.HasPrefix(s.Name, ".eh_fram") { // the name may be cut to 8 bytes
 			starts = p.appendEHFrame(starts, block.Data, block.Address)
 		}
 	}

@@ -50,7 +50,8 @@ func NewModel(seed uint64, e Encoding, units, functions int) *Model {
 		for range functions {
 			size := 8 + m.dice.Uint64N(400)
 			fn := &Call{Callee: number, Ranges: [][2]uint64{{next, next + size}}, Symbolless: m.dice.IntN(5) == 0}
-			if fn.Discarded = m.dice.IntN(10) == 0 && len(unit) > 0; !fn.Discarded {
+			fn.Discarded = m.dice.IntN(10) == 0 && len(unit) > 0
+			if !fn.Discarded {
 				m.nest(fn, 0)
 				next += size + m.dice.Uint64N(3)*4
 			}
@@ -126,8 +127,11 @@ func (m *Model) Frames(address uint64) []Frame {
 		name := cmp.Or(linkageName(call.Callee), "ns::"+plainName(call.Callee))
 		if fn != nil {
 			frames[0].File, frames[0].Line = modelFiles[1+call.Line%2], call.Line
-		} else if fn = call; !fn.Symbolless {
-			name = symbolName(fn.Callee)
+		} else {
+			fn = call
+			if !fn.Symbolless {
+				name = symbolName(fn.Callee)
+			}
 		}
 		file, line := lineAt(fn, address)
 		frames, calls = slices.Insert(frames, 0, Frame{name, modelFiles[file], line}), call.Inner

@@ -73,7 +73,8 @@ func (w *dwarfWriter) entry(tag uint64, children bool, attributes ...attribute) 
 	layout, values := w.value().uleb(tag).bytes(map[bool]byte{true: 1}[children]), w.value()
 	for _, a := range attributes {
 		const indirect, implicitConst = 0x16, 0x21
-		switch layout.uleb(a.code); {
+		layout.uleb(a.code)
+		switch {
 		case a.form == implicitConst:
 			layout.uleb(a.form).bytes(a.value...)
 		case w.dice.IntN(30) == 0:
@@ -161,7 +162,8 @@ func (w *dwarfWriter) reference(code, target uint64) attribute {
 		size = w.AddressSize
 	}
 	choices := []attribute{{code, 0x10, w.value().uint(size, target).data}}
-	if relative := target - w.unitStart; target > w.unitStart {
+	relative := target - w.unitStart
+	if target > w.unitStart {
 		choices = append(choices, attribute{code, 0x13, w.value().uint(4, relative).data}, attribute{code, 0x15, w.value().uleb(relative).data})
 	}
 	return pick(w, choices...)
@@ -170,7 +172,8 @@ func (w *dwarfWriter) reference(code, target uint64) attribute {
 func (w *dwarfWriter) extent(c *Call) []attribute {
 	const lowPC, highPC, ranges = 0x11, 0x12, 0x55
 	top := ^uint64(0) >> (64 - 8*w.AddressSize)
-	if first := c.Ranges[0]; c.Discarded {
+	first := c.Ranges[0]
+	if c.Discarded {
 		return []attribute{w.address(lowPC, 0), w.number(highPC, first[1]-first[0])}
 	} else if len(c.Ranges) == 1 && w.dice.IntN(4) > 0 {
 		return []attribute{w.address(lowPC, first[0]), pick(w, w.address(highPC, first[1]), w.number(highPC, first[1]-first[0]))}
@@ -183,7 +186,8 @@ func (w *dwarfWriter) extent(c *Call) []attribute {
 			continue
 		}
 		kind := pick[byte](w, 1, 2, 3, 5, 6, 7)
-		switch out.bytes(kind); kind {
+		out.bytes(kind)
+		switch kind {
 		case 1:
 			out.uleb(w.addressIndex(r[0])).bytes(4, 0).uleb(size)
 		case 2:
@@ -229,7 +233,8 @@ func (w *dwarfWriter) calls(caller *Call) {
 		}
 		w.entry(tagInlined, true, append(w.extent(c), w.reference(attrOrigin, w.declarations[c.Callee]),
 			w.number(attrCallFile, uint64(1+c.Line%2)), w.number(attrCallLine, uint64(c.Line)))...)
-		if w.calls(c); inBlock {
+		w.calls(c)
+		if inBlock {
 			w.info.bytes(0)
 		}
 	}
@@ -240,7 +245,8 @@ func (w *dwarfWriter) unit(functions []*Call) {
 	const stmtList, language, compDir, cPlusPlus = 0x10, 0x13, 0x1b, 4
 	w.unitStart = w.info.len()
 	w.info.unit(func() {
-		if w.info.uint(2, uint64(w.Version)); w.Version == 5 {
+		w.info.uint(2, uint64(w.Version))
+		if w.Version == 5 {
 			w.info.bytes(1, byte(w.AddressSize)).offset(0)
 		} else {
 			w.info.offset(0).bytes(byte(w.AddressSize))
@@ -269,11 +275,13 @@ func (w *dwarfWriter) lines(functions []*Call) {
 	const lineBase, lineRange, opcodeBase = -5, 14, 13
 	out := &w.line
 	out.unit(func() {
-		if out.uint(2, uint64(w.Version)); w.Version == 5 {
+		out.uint(2, uint64(w.Version))
+		if w.Version == 5 {
 			out.bytes(byte(w.AddressSize), 0)
 		}
 		out.sized(func() {
-			if out.bytes(1); w.Version >= 4 {
+			out.bytes(1)
+			if w.Version >= 4 {
 				out.bytes(1)
 			}
 			out.bytes(1, 256+lineBase, lineRange, opcodeBase, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1)

@@ -44,7 +44,8 @@ func (m *Model) WithBallast(debug []NamedSection, size int) []byte {
 	add := func(name string, binding elf.SymBind, r [2]uint64) {
 		const textSection = 1
 		info := elf.ST_INFO(binding, elf.STT_FUNC)
-		if symbols.uint(4, strings.len()); m.AddressSize == 8 {
+		symbols.uint(4, strings.len())
+		if m.AddressSize == 8 {
 			symbols.bytes(info, 0).uint(2, textSection).address(r[0]).address(r[1] - r[0])
 		} else {
 			symbols.address(r[0]).address(r[1]-r[0]).bytes(info, 0).uint(2, textSection)

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// A Frame is a function's stored name and a place.
+// A Frame is a function's stored name, a file and a line.
 type Frame struct {
 	Name string `json:"FunctionName"`
 	File string `json:"FileName"`

@@ -129,7 +129,8 @@ func (d *Dir) Try(script string) (stdout, stderr string, status int) {
 	var out, diagnostics bytes.Buffer
 	cmd := d.Command(script)
 	cmd.Stdout, cmd.Stderr = &out, &diagnostics
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		d.tb.Fatal(err)
 	}
 	return out.String(), diagnostics.String(), cmd.ProcessState.ExitCode()

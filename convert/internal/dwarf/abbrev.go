@@ -8,14 +8,14 @@ import (
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
 
-// An abbrev is the layout that a run of entries share, compiled two ways: into
-// fields for decoding an entry, and into steps for moving past one.
+// An abbrev is the layout that a run of DIEs share, compiled two ways: into
+// fields for decoding a DIE, and into steps for moving past one.
 type abbrev struct {
 	tag      Tag // 0 if the code is not defined
 	children bool
 	role     Role
 	attrs    attrSet
-	// sibling is how far into the entry DW_AT_sibling lies, if a walk through C may follow it, or -1.
+	// sibling is how far into the DIE DW_AT_sibling lies, if a walk through C may follow it, or -1.
 	sibling int32
 	head    uint32 // bytes before the first step; all of them if there is none
 	steps   extent
@@ -68,7 +68,7 @@ type abbrevTable struct {
 	sizes  [formAddrx4 + 1]int8 // of the standard forms
 }
 
-// maxAttrs keeps the fixed size of an entry far inside 32 bits.
+// maxAttrs keeps the fixed size of a DIE far inside 32 bits.
 const maxAttrs = 4096
 
 func (t *abbrevTable) find(code uint64) *abbrev {
@@ -136,7 +136,8 @@ func (t *abbrevTable) read(c *cursor.Cursor) abbrev {
 		if f == formImplicitConst {
 			next.implicit = c.SLEB()
 		}
-		if a.attrs |= 1 << next.attr; next.attr == attrSibling && f == formRef4 && len(t.steps) == int(a.steps.from) {
+		a.attrs |= 1 << next.attr
+		if next.attr == attrSibling && f == formRef4 && len(t.steps) == int(a.steps.from) {
 			a.sibling = int32(a.head)
 		}
 		if next.size == variableSize {
@@ -152,7 +153,8 @@ func (t *abbrevTable) read(c *cursor.Cursor) abbrev {
 		}
 	}
 	a.steps.to, a.fields.to = uint32(len(t.steps)), uint32(len(t.fields))
-	if a.role = roleOf(a.tag, a.attrs); !isLeafInC(a.tag, a.attrs) {
+	a.role = roleOf(a.tag, a.attrs)
+	if !isLeafInC(a.tag, a.attrs) {
 		a.sibling = -1
 	}
 	return a
@@ -170,7 +172,7 @@ func stepFor(f form) stepKind {
 	return stepOther
 }
 
-// isLeafInC reports whether, in C, no function can be inside an entry. In C++
+// isLeafInC reports whether, in C, no function can be inside a DIE. In C++
 // and Rust one can be nearly anywhere.
 func isLeafInC(t Tag, attrs attrSet) bool {
 	const array, callSite, gnuCallSite = 0x01, 0x48, 0x4109

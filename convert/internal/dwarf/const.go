@@ -9,12 +9,12 @@ import (
 
 // Limits on what a file may ask of the reader. Real programs nest a few hundred deep.
 const (
-	MaxDepth  = 4096    // entries inside entries
-	MaxLinks  = 64      // specifications and abstract origins followed from one entry
+	MaxDepth  = 4096    // DIEs inside DIEs
+	MaxLinks  = 64      // specifications and abstract origins followed from one DIE
 	MaxString = 1 << 20 // bytes in a name or a path
 )
 
-// A Tag is the kind of an entry.
+// A Tag is the kind of a DIE.
 type Tag uint16
 
 // The tags that matter here.

@@ -28,7 +28,7 @@ type Sections struct {
 
 // Data is the DWARF of one file.
 type Data struct {
-	// Supplement is the file that dwz moved shared entries to, if it was found.
+	// Supplement is the file that dwz moved shared DIEs to, if it was found.
 	Supplement *Data
 	// ZeroIsCode says that the program has code at address 0. Elsewhere that
 	// address marks what the linker discarded.
@@ -75,7 +75,7 @@ type Header struct {
 	kind       uint8
 	inTypes    bool   // the unit is in .debug_types
 	damaged    bool   // the header is cut off, though the unit's length is known
-	first      uint64 // the offset of the root entry
+	first      uint64 // the offset of the root DIE
 	abbrevs    uint64
 	id         uint64 // of a split unit, or a type's signature
 	typeOffset uint64
@@ -131,7 +131,8 @@ func (d *Data) scanAfter(seen *[]Header) error {
 	}
 	const longestHeader = 40
 	var h Header
-	if d.scanErr = d.await(offset + longestHeader); d.scanErr == nil {
+	d.scanErr = d.await(offset + longestHeader)
+	if d.scanErr == nil {
 		h, d.scanErr = d.readHeader(offset, false)
 	}
 	if d.scanErr == nil {
@@ -158,7 +159,8 @@ func (d *Data) section(inTypes bool) []byte {
 // and returns the size of offsets inside.
 func readLength(c *cursor.Cursor) (offsetSize uint8) {
 	length := uint64(c.U32())
-	if offsetSize = 4; length == math.MaxUint32 {
+	offsetSize = 4
+	if length == math.MaxUint32 {
 		length, offsetSize = c.U64(), 8
 	}
 	c.Limit(length)
@@ -171,16 +173,22 @@ func (d *Data) readHeader(offset uint64, inTypes bool) (Header, error) {
 		return Header{}, io.EOF
 	}
 	h := Header{Offset: offset, inTypes: inTypes, kind: unitCompile}
-	if h.offsetSize = readLength(&c); c.Err() != nil {
+	h.offsetSize = readLength(&c)
+	if c.Err() != nil {
 		return Header{}, fmt.Errorf("the unit at %#x is longer than its section", offset)
 	}
-	if h.End = c.Pos() + uint64(c.Len()); c.Len() == 0 {
+	h.End = c.Pos() + uint64(c.Len())
+	if c.Len() == 0 {
 		return Header{}, fmt.Errorf("the unit at %#x has length 0", offset)
 	}
-	if h.version = c.U16(); h.version >= 5 {
+	h.version = c.U16()
+	if h.version >= 5 {
 		h.kind, h.addressSize, h.abbrevs = c.U8(), c.U8(), c.Uint(int(h.offsetSize))
-	} else if h.abbrevs, h.addressSize = c.Uint(int(h.offsetSize)), c.U8(); inTypes {
-		h.kind = unitType
+	} else {
+		h.abbrevs, h.addressSize = c.Uint(int(h.offsetSize)), c.U8()
+		if inTypes {
+			h.kind = unitType
+		}
 	}
 	switch {
 	case h.HoldsTypes():

@@ -62,7 +62,8 @@ func (t *fileTable) read(c *cursor.Cursor, addressSize uint8) {
 	t.program.Skip(length)
 	c.Limit(length)
 
-	if t.minLength = c.U8(); t.version >= 4 {
+	t.minLength = c.U8()
+	if t.version >= 4 {
 		c.Skip(1) // operations for each instruction, which only VLIW has several of
 	}
 	c.Skip(1) // default_is_stmt
@@ -110,7 +111,8 @@ func (t *fileTable) readEntries(c *cursor.Cursor, entries []pathEntry) []pathEnt
 	for range c.Count(c.ULEB(), 1) {
 		var entry pathEntry
 		for _, col := range columns {
-			switch v := t.encoding.read(c, col.form); col.content {
+			v := t.encoding.read(c, col.form)
+			switch col.content {
 			case contentPath:
 				entry.name = v
 			case contentDirectory:

@@ -58,7 +58,8 @@ func (f *CallFrames) AppendStarts(dst []uint64) []uint64 {
 				dst = append(dst, start)
 			}
 		} else if f.EH && id == 0 {
-			if encoding := f.readCIE(&entry); entry.Err() == nil {
+			encoding := f.readCIE(&entry)
+			if entry.Err() == nil {
 				encodings[offset] = encoding
 			}
 		}

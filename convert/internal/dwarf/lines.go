@@ -100,7 +100,8 @@ func (t *LineTable) Read(u *Unit) error {
 	// Growing by steps would leave as much garbage as the largest table takes.
 	t.rows = slices.Grow(t.rows, header.program.Len()/3)
 	m := lineMachine{LineTable: t, c: header.program, state: Row{File: 1, Line: 1}}
-	if m.run(); m.c.Err() != nil {
+	m.run()
+	if m.c.Err() != nil {
 		t.Sequences = t.Sequences[:0]
 		return fmt.Errorf(".debug_line: %w", m.c.Err())
 	}

@@ -5,16 +5,16 @@ import (
 	"fmt"
 )
 
-// An Identity is what the entries linked from a function say about it.
+// An Identity is what the DIEs linked from a function say about it.
 type Identity struct {
 	Linkage, Name []byte // either may be empty
 
-	declaration Ref // the last entry of the chain, whose place gives the scope
+	declaration Ref // the last DIE of the chain, whose parent gives the scope
 }
 
-// follow calls visit on e and then on each entry that it completes, until visit
+// follow calls visit on e and then on each DIE that it completes, until visit
 // returns false. It overwrites e.
-func (e *Entry) follow(visit func() (bool, error)) error {
+func (e *DIE) follow(visit func() (bool, error)) error {
 	for range MaxLinks {
 		if more, err := visit(); !more || err != nil {
 			return err
@@ -44,14 +44,15 @@ func (e *Entry) follow(visit func() (bool, error)) error {
 // Identify finds the names of the function, call or scope at r. It stops at a
 // linkage name, so Name is then set only if it came no later.
 func (r Ref) Identify() (id Identity, err error) {
-	var e Entry
+	var e DIE
 	if err := r.Read(&e); err != nil {
 		return id, err
 	}
 	err = e.follow(func() (more bool, err error) {
 		id.declaration = Ref{e.Unit, e.Offset}
 		if len(id.Name) == 0 {
-			if id.Name, err = e.String(AttrName); err != nil {
+			id.Name, err = e.String(AttrName)
+			if err != nil {
 				return false, err
 			}
 		}
@@ -85,10 +86,12 @@ func (id *Identity) AppendName(dst []byte, language Language) ([]byte, error) {
 			break
 		}
 		var name []byte
-		if name, at, err = scope.scopeName(); err != nil {
+		name, at, err = scope.scopeName()
+		if err != nil {
 			return dst, err
 		}
-		if size += len(name); depth == MaxDepth || size > MaxString {
+		size += len(name)
+		if depth == MaxDepth || size > MaxString {
 			return dst, fmt.Errorf("the scopes around %#x loop, or pass the limits on depth and length", id.declaration.Offset)
 		}
 		if len(name) > 0 {
@@ -107,14 +110,15 @@ func (id *Identity) AppendName(dst []byte, language Language) ([]byte, error) {
 	return append(dst, id.Name...), nil
 }
 
-// scopeName returns the name of a scope, and the entry that declares it.
+// scopeName returns the name of a scope, and the DIE that declares it.
 func (r Ref) scopeName() (name []byte, declaration Ref, err error) {
-	var e Entry
+	var e DIE
 	if err := r.Read(&e); err != nil {
 		return nil, r, err
 	}
 	err = e.follow(func() (more bool, err error) {
-		if declaration = (Ref{e.Unit, e.Offset}); len(name) == 0 {
+		declaration = Ref{e.Unit, e.Offset}
+		if len(name) == 0 {
 			name, err = e.String(AttrName)
 		}
 		return true, err
@@ -122,27 +126,27 @@ func (r Ref) scopeName() (name []byte, declaration Ref, err error) {
 	return name, declaration, err
 }
 
-// A Place is a line in one of a unit's files. The zero Place is unknown.
-type Place struct {
+// A Decl is where something is declared: a line in one of a unit's files. The zero Decl is unknown.
+type Decl struct {
 	Unit       *Unit
 	File, Line uint64
 }
 
 // Declared returns where the function at r is declared.
-func (r Ref) Declared() (place Place, err error) {
-	var e Entry
+func (r Ref) Declared() (decl Decl, err error) {
+	var e DIE
 	if err := r.Read(&e); err != nil {
-		return place, err
+		return decl, err
 	}
 	// A definition repeats only what differs from its declaration.
 	err = e.follow(func() (bool, error) {
-		if place.Unit == nil && e.Has(AttrDeclFile) {
-			place.Unit, place.File = e.Unit, e.Uint(AttrDeclFile)
+		if decl.Unit == nil && e.Has(AttrDeclFile) {
+			decl.Unit, decl.File = e.Unit, e.Uint(AttrDeclFile)
 		}
-		if place.Line == 0 {
-			place.Line = e.Uint(AttrDeclLine)
+		if decl.Line == 0 {
+			decl.Line = e.Uint(AttrDeclLine)
 		}
-		return place.Unit == nil || place.Line == 0, nil
+		return decl.Unit == nil || decl.Line == 0, nil
 	})
-	return place, err
+	return decl, err
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
 
-// A Role is what an entry means to a symbolizer.
+// A Role is what a DIE means to a symbolizer.
 type Role uint8
 
-// The roles. Entries with none, lexical blocks among them, are transparent.
+// The roles. DIEs with none, lexical blocks among them, are transparent.
 const (
 	roleNone Role = iota
 	// RoleScope can qualify a name: a namespace, a class, or a function that is
@@ -53,24 +53,24 @@ func roleOf(tag Tag, attrs attrSet) Role {
 	}
 }
 
-// A Mark is an entry that has a role.
+// A Mark is a DIE that has a role.
 type Mark struct {
 	offset uint32 // from the unit's start
 	Parent int32  // the index of the nearest mark around this one, or -1
 	Role   Role
 }
 
-// At returns the entry of a mark in u's outline.
+// At returns the DIE of a mark in u's outline.
 func (u *Unit) At(m Mark) Ref { return Ref{u, u.Offset + uint64(m.offset)} }
 
-// Outline returns the entries that have a role, in order. It is the one pass
+// Outline returns the DIEs that have a role, in order. It is the one pass
 // over all of a unit's bytes.
 func (u *Unit) Outline() ([]Mark, error) {
 	u.outlineOnce.Do(func() { u.outlineErr = u.walk() })
 	return u.marks, u.outlineErr
 }
 
-// Scope returns the nearest entry with a role around r, if there is one.
+// Scope returns the nearest DIE with a role around r, if there is one.
 func (r Ref) Scope() (scope Ref, ok bool, err error) {
 	marks, err := r.Unit.Outline()
 	offset := r.Offset - r.Unit.Offset
@@ -81,7 +81,7 @@ func (r Ref) Scope() (scope Ref, ok bool, err error) {
 	return r.Unit.At(marks[marks[i].Parent]), true, nil
 }
 
-// walk indexes the bytes directly, because it sees every entry of the program.
+// walk indexes the bytes directly, because it sees every DIE of the program.
 // Whatever is rare goes through a cursor.
 func (u *Unit) walk() error {
 	var (
@@ -106,7 +106,8 @@ func (u *Unit) walk() error {
 			continue
 		}
 		if code >= 0x80 {
-			if code = len(dense); pos < len(data) && data[pos] < 0x80 {
+			code = len(dense)
+			if pos < len(data) && data[pos] < 0x80 {
 				code = int(data[start]&0x7f) | int(data[pos])<<7
 				pos++
 			}
@@ -117,7 +118,9 @@ func (u *Unit) walk() error {
 		} else {
 			c := cursor.At(u.bytes, u.Offset+uint64(start), u.data.sections.Order)
 			code := c.ULEB()
-			if a, pos = u.abbrevs.find(code), int(c.Pos()-u.Offset); a == nil {
+			a = u.abbrevs.find(code)
+			pos = int(c.Pos() - u.Offset)
+			if a == nil {
 				return fmt.Errorf("the entry at %#x has abbreviation %d, which is not defined", u.Offset+uint64(start), code)
 			}
 		}
@@ -144,7 +147,8 @@ func (u *Unit) walk() error {
 				fallthrough
 			default:
 				c := cursor.At(u.bytes, u.Offset+uint64(pos), u.data.sections.Order)
-				if u.read(&c, s.form); c.Err() != nil {
+				u.read(&c, s.form)
+				if c.Err() != nil {
 					return fmt.Errorf("%v at %#x: %w", a.tag, u.Offset+uint64(start), c.Err())
 				}
 				pos = int(c.Pos() - u.Offset)

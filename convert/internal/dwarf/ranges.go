@@ -15,12 +15,12 @@ func (u *Unit) isTombstone(address uint64) bool {
 	return address >= u.maxAddress()-1 || address == 0 && !u.skeleton.data.ZeroIsCode
 }
 
-// Ranges returns the addresses of the unit's code, as [Entry.AppendRanges] does.
+// Ranges returns the addresses of the unit's code, as [DIE.AppendRanges] does.
 func (u *Unit) Ranges() ([]span.Range, error) { return u.root.AppendRanges(nil) }
 
 // Address returns where the label at r is.
 func (r Ref) Address() (uint64, error) {
-	var e Entry
+	var e DIE
 	if err := r.Read(&e); err != nil {
 		return 0, err
 	}
@@ -28,9 +28,9 @@ func (r Ref) Address() (uint64, error) {
 	return address &^ r.Unit.skeleton.data.ModeBit, e.explain(err)
 }
 
-// AppendRanges appends the addresses of an entry's code, without ranges that
+// AppendRanges appends the addresses of a DIE's code, without ranges that
 // are empty or that bear a linker's mark for discarded code.
-func (e *Entry) AppendRanges(dst []span.Range) ([]span.Range, error) {
+func (e *DIE) AppendRanges(dst []span.Range) ([]span.Range, error) {
 	u := e.Unit
 	var err error
 	switch {
@@ -40,7 +40,8 @@ func (e *Entry) AppendRanges(dst []span.Range) ([]span.Range, error) {
 		dst, err = u.appendRangePairs(dst, e.values[AttrRanges].bits)
 	case e.Has(AttrLowPC) && e.Has(AttrHighPC):
 		var low uint64
-		if low, err = u.address(e.values[AttrLowPC]); err != nil {
+		low, err = u.address(e.values[AttrLowPC])
+		if err != nil {
 			break
 		}
 		high := e.values[AttrHighPC]
@@ -125,7 +126,8 @@ func (u *Unit) appendRangeList(dst []span.Range, v value) ([]span.Range, error) 
 			}
 			return dst, nil
 		case listOffsetPair:
-			if start, end := c.ULEBPair(); !discarded {
+			start, end := c.ULEBPair()
+			if !discarded {
 				dst = u.appendRange(dst, base+start, base+end)
 			}
 		case listBase:

@@ -9,7 +9,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
 
-// A Skeleton is what a binary keeps of a unit whose entries are in another file.
+// A Skeleton is what a binary keeps of a unit whose DIEs are in another file.
 type Skeleton struct {
 	ID        uint64
 	Name, Dir string // of the .dwo file, and of where the compiler ran
@@ -95,9 +95,12 @@ func (u *Unit) LoadSplit(f *SplitFile, skeleton *Unit) error {
 		if found, ok := f.ids()[id]; ok {
 			h, err = found, nil
 		}
-	} else if d, err = f.part(&f.units, id); err == nil {
-		d.inPackage = f.typePart
-		h, err = d.Header(0)
+	} else {
+		d, err = f.part(&f.units, id)
+		if err == nil {
+			d.inPackage = f.typePart
+			h, err = d.Header(0)
+		}
 	}
 	if err == nil {
 		err = u.Load(d, h)
@@ -146,7 +149,8 @@ func (f *SplitFile) part(index *packageIndex, id uint64) (*Data, error) {
 		}
 		cell := 4 * (int(row-1)*len(index.columns) + i)
 		c := cursor.At(*from, uint64(s.Order.Uint32(index.offsets[cell:])), s.Order)
-		if *to = c.Bytes(uint64(s.Order.Uint32(index.sizes[cell:]))); c.Err() != nil {
+		*to = c.Bytes(uint64(s.Order.Uint32(index.sizes[cell:])))
+		if c.Err() != nil {
 			return nil, fmt.Errorf("the package's index for unit %#x: %w", id, c.Err())
 		}
 	}
@@ -168,7 +172,8 @@ func (x *packageIndex) read(data []byte, s *Sections) error {
 		return nil
 	}
 	c := cursor.New(data, s.Order)
-	if x.version = c.U32(); x.version != 2 { // version 5 is 16 bits and padding
+	x.version = c.U32()
+	if x.version != 2 { // version 5 is 16 bits and padding
 		c.Seek(0)
 		x.version, _ = uint32(c.U16()), c.U16()
 	}
@@ -180,7 +185,8 @@ func (x *packageIndex) read(data []byte, s *Sections) error {
 	ids := cursor.New(c.Bytes(8*uint64(slots)), s.Order)
 	x.rows = make(map[uint64]uint32, units)
 	for range slots {
-		if id, row := ids.U64(), c.U32(); row != 0 && int(row) <= units {
+		id, row := ids.U64(), c.U32()
+		if row != 0 && int(row) <= units {
 			x.rows[id] = row
 		}
 	}

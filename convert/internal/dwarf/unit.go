@@ -12,7 +12,7 @@ import (
 // ErrNoSupplement means that a value lies in a supplementary file that was not given.
 var ErrNoSupplement = errors.New("the supplementary debug file is missing")
 
-// A Unit is the entries of one compiled file. The zero Unit is ready for Load.
+// A Unit is the DIEs of one compiled file. The zero Unit is ready for Load.
 type Unit struct {
 	Header
 	Language Language
@@ -20,7 +20,7 @@ type Unit struct {
 	data    *Data
 	bytes   []byte // the section, up to the unit's end
 	abbrevs *abbrevTable
-	root    Entry
+	root    DIE
 	// skeleton is the unit in the binary, which owns the addresses and the line
 	// table. That is u itself unless u is split.
 	skeleton *Unit
@@ -78,11 +78,11 @@ func (u *Unit) Load(d *Data, h Header) error {
 	return err
 }
 
-// IsPartial reports whether the unit only holds entries for others to import, as dwz makes them.
+// IsPartial reports whether the unit only holds DIEs for others to import, as dwz makes them.
 func (u *Unit) IsPartial() bool { return u.root.Tag == tagPartialUnit }
 
-// An Entry is a debugging information entry, with the attributes listed as [Attr].
-type Entry struct {
+// A DIE is a debugging information entry, with the attributes listed as [Attr].
+type DIE struct {
 	Unit   *Unit
 	Offset uint64
 	Tag    Tag
@@ -91,8 +91,8 @@ type Entry struct {
 	values [numAttrs]value
 }
 
-// Read decodes the entry at an offset into e.
-func (u *Unit) Read(offset uint64, e *Entry) error {
+// Read decodes the DIE at an offset into e.
+func (u *Unit) Read(offset uint64, e *DIE) error {
 	c := cursor.At(u.bytes, offset, u.data.sections.Order)
 	code := c.ULEB()
 	a := u.abbrevs.find(code)
@@ -116,19 +116,19 @@ func (u *Unit) Read(offset uint64, e *Entry) error {
 	return e.explain(c.Err())
 }
 
-// explain adds which entry an error is about.
-func (e *Entry) explain(err error) error {
+// explain adds which DIE an error is about.
+func (e *DIE) explain(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%v at %#x: %w", e.Tag, e.Offset, err)
 }
 
-// Has reports whether the entry has an attribute.
-func (e *Entry) Has(a Attr) bool { return e.attrs.has(a) }
+// Has reports whether the DIE has an attribute.
+func (e *DIE) Has(a Attr) bool { return e.attrs.has(a) }
 
 // Uint returns a constant, or 0 if the attribute is absent.
-func (e *Entry) Uint(a Attr) uint64 {
+func (e *DIE) Uint(a Attr) uint64 {
 	if !e.Has(a) {
 		return 0
 	}
@@ -136,7 +136,7 @@ func (e *Entry) Uint(a Attr) uint64 {
 }
 
 // String returns a view of a string, or nil if the attribute is absent.
-func (e *Entry) String(a Attr) ([]byte, error) {
+func (e *DIE) String(a Attr) ([]byte, error) {
 	if !e.Has(a) {
 		return nil, nil
 	}
@@ -160,7 +160,8 @@ func (u *Unit) text(v value, section []byte) ([]byte, error) {
 		section = u.data.Supplement.sections.Str
 	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4, formGNUStrIndex:
 		var ok bool
-		if offset, ok = u.tableEntry(s.StrOffsets, u.strOffsetsBase, v.bits, u.offsetSize); !ok {
+		offset, ok = u.tableEntry(s.StrOffsets, u.strOffsetsBase, v.bits, u.offsetSize)
+		if !ok {
 			return nil, fmt.Errorf("%v index %d is outside .debug_str_offsets", v.form, v.bits)
 		}
 		section = s.Str
@@ -221,18 +222,18 @@ func (u *Unit) indexedAddress(index uint64) (uint64, error) {
 	return address, nil
 }
 
-// A Ref identifies an entry. Refs are comparable, and one into a unit that the
+// A Ref identifies a DIE. Refs are comparable, and one into a unit that the
 // caller loaded is good until that unit's next Load.
 type Ref struct {
 	Unit   *Unit
 	Offset uint64
 }
 
-// Read decodes the entry into e.
-func (r Ref) Read(e *Entry) error { return r.Unit.Read(r.Offset, e) }
+// Read decodes the DIE into e.
+func (r Ref) Read(e *DIE) error { return r.Unit.Read(r.Offset, e) }
 
-// Ref returns the entry that an attribute, which e must have, refers to.
-func (e *Entry) Ref(a Attr) (Ref, error) {
+// Ref returns the DIE that an attribute, which e must have, refers to.
+func (e *DIE) Ref(a Attr) (Ref, error) {
 	ref, err := e.Unit.resolve(e.values[a])
 	return ref, e.explain(err)
 }

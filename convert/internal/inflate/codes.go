@@ -124,7 +124,8 @@ func buildTable(table []entry, tableBits int, lengths []uint8, symbols []entry) 
 	free := 1
 	for n := 1; n <= maxCodeBits; n++ {
 		next[n+1] = next[n] + counts[n]
-		if free = 2*free - counts[n]; free < 0 {
+		free = 2*free - counts[n]
+		if free < 0 {
 			return false
 		}
 	}

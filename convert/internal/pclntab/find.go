@@ -96,7 +96,8 @@ func (s *search) headers() iter.Seq[uint64] {
 		tried := 0
 		for address := range s.occurrences(pattern, false) {
 			if head := s.memory.At(address); len(head) > 8 && int(head[7]) == s.AddressSize {
-				if tried++; tried > mostCandidates || !yield(address) {
+				tried++
+				if tried > mostCandidates || !yield(address) {
 					return
 				}
 			}
@@ -143,7 +144,8 @@ func (s *search) readHeader(address uint64) (t *Table, namesAt uint64, err error
 		if offset > uint64(len(data)) {
 			return nil, 0, errors.New("a table lies outside its section")
 		}
-		if *part = data[offset:]; part == &t.names {
+		*part = data[offset:]
+		if part == &t.names {
 			namesAt = address + offset
 		}
 	}
@@ -161,7 +163,8 @@ func (s *search) readModule(t *Table, module uint64) error {
 	}
 	// Fields come and go after types, so find gofunc by what it leads to.
 	for i := moduleTypes + 3; i < moduleTypes+9; i++ {
-		if t.funcData = s.memory.At(s.word(module, i)); t.funcData != nil && t.treesAreSound() {
+		t.funcData = s.memory.At(s.word(module, i))
+		if t.funcData != nil && t.treesAreSound() {
 			return nil
 		}
 	}

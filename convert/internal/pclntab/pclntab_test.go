@@ -68,7 +68,8 @@ func FuzzTable(f *testing.F) {
 		table, builder := sound, gsym.NewBuilder()
 		if part%5 == 0 {
 			var err error
-			if table, err = Find(file, builder); err != nil || i >= table.Len() {
+			table, err = Find(file, builder)
+			if err != nil || i >= table.Len() {
 				return
 			}
 		}

@@ -70,7 +70,8 @@ type run struct {
 }
 
 func (t *Table) decode(dst runs, offset uint32, entry uint64) (runs, error) {
-	if dst = dst[:0]; offset == 0 {
+	dst = dst[:0]
+	if offset == 0 {
 		return dst, nil
 	}
 	c := cursor.At(t.values, uint64(offset), t.order)

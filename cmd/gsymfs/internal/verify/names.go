@@ -25,7 +25,7 @@ type unitLanguage struct {
 
 const mostLinks = 64
 
-// follow returns the names along an entry's links, and the last entry.
+// follow returns the names along a DIE's links, and the last DIE.
 func (n *namer) follow(at dwarf.Offset) (linkage, name string, last dwarf.Offset) {
 	const mipsLinkageName = 0x2007
 	r := n.data.Reader()
@@ -37,7 +37,8 @@ func (n *namer) follow(at dwarf.Offset) (linkage, name string, last dwarf.Offset
 			break
 		}
 		text := func(a dwarf.Attr) string { s, _ := e.Val(a).(string); return s }
-		linkage, name = cmp.Or(linkage, text(dwarf.AttrLinkageName), text(mipsLinkageName)), cmp.Or(name, text(dwarf.AttrName))
+		linkage = cmp.Or(linkage, text(dwarf.AttrLinkageName), text(mipsLinkageName))
+		name = cmp.Or(name, text(dwarf.AttrName))
 		if e.Val(dwarf.AttrSignature) != nil && name == "" {
 			n.err = cmp.Or(n.err, errors.New("a name is in a type unit"))
 		}
@@ -62,7 +63,8 @@ func (n *namer) of(offset dwarf.Offset, language int64) string {
 	if linkage == "" && name != "" && cPlusPlus && !strings.HasPrefix(name, "_Z") {
 		for depth := 0; n.parents[at] != 0 && depth < mostLinks; depth++ {
 			var scope string
-			if _, scope, at = n.follow(n.parents[at]); strings.HasPrefix(scope, "<") && strings.HasSuffix(scope, ">") {
+			_, scope, at = n.follow(n.parents[at])
+			if strings.HasPrefix(scope, "<") && strings.HasSuffix(scope, ">") {
 				scope = "{" + scope[1:len(scope)-1] + "}"
 			}
 			if scope != "" {

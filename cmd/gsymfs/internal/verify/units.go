@@ -26,7 +26,7 @@ type call struct {
 	ranges   []span.Range
 	file     int64
 	line     int
-	declared bool // the entry is more than -gline-tables-only writes
+	declared bool // the DIE is more than -gline-tables-only writes
 	children []*call
 }
 
@@ -62,7 +62,7 @@ func (u *unit) path(file int64) string {
 	return u.paths[file]
 }
 
-// eachUnit reads the units in order. Given a namer, it tells it the scope of each entry.
+// eachUnit reads the units in order. Given a namer, it tells it the scope of each DIE.
 func eachUnit(data *dwarf.Data, modeBit uint64, n *namer, visit func(*unit) error) error {
 	for r := data.Reader(); ; {
 		root, err := r.Next()
@@ -79,7 +79,7 @@ func eachUnit(data *dwarf.Data, modeBit uint64, n *namer, visit func(*unit) erro
 			n.units = append(n.units, unitLanguage{root.Offset, u.language})
 		}
 		if root.Children {
-			err = u.readEntries(data, r, n)
+			err = u.readDIEs(data, r, n)
 		}
 		if err == nil && len(u.functions) > 0 {
 			err = errors.Join(u.readLines(data, root), visit(u))
@@ -90,7 +90,7 @@ func eachUnit(data *dwarf.Data, modeBit uint64, n *namer, visit func(*unit) erro
 	}
 }
 
-func (u *unit) readEntries(data *dwarf.Data, r *dwarf.Reader, n *namer) error {
+func (u *unit) readDIEs(data *dwarf.Data, r *dwarf.Reader, n *namer) error {
 	type level struct {
 		scope dwarf.Offset // 0 at the top
 		call  *call        // nil outside code
@@ -106,7 +106,8 @@ func (u *unit) readEntries(data *dwarf.Data, r *dwarf.Reader, n *namer) error {
 		case 0:
 			levels = levels[:len(levels)-1]
 		case dwarf.TagSubprogram, dwarf.TagInlinedSubroutine:
-			if inside.call, err = u.readCall(data, e, around.call); err != nil {
+			inside.call, err = u.readCall(data, e, around.call)
+			if err != nil {
 				return err
 			}
 			inside.scope = e.Offset
@@ -148,7 +149,9 @@ func (u *unit) readCall(data *dwarf.Data, e *dwarf.Entry, caller *call) (*call, 
 			inCaller = append(inCaller, r.Intersect(outer))
 		}
 	}
-	c.line, c.ranges, caller.children = int(line), span.NewSet(inCaller), append(caller.children, c)
+	c.line = int(line)
+	c.ranges = span.NewSet(inCaller)
+	caller.children = append(caller.children, c)
 	return c, err
 }
 
@@ -164,28 +167,35 @@ func (u *unit) readLines(data *dwarf.Data, root *dwarf.Entry) error {
 	paths := map[*dwarf.LineFile]string{nil: ""}
 	for _, f := range r.Files() {
 		if f != nil {
-			if paths[f] = f.Name; !joined && !path.IsAbs(f.Name) && !isWindows(f.Name) {
+			paths[f] = f.Name
+			if !joined && !path.IsAbs(f.Name) && !isWindows(f.Name) {
 				paths[f] = path.Join(dir, f.Name) + alternative + f.Name
 			}
 		}
 		u.paths = append(u.paths, paths[f])
 	}
 	s := &sequence{}
-	for e := new(dwarf.LineEntry); ; {
-		if err := r.Next(e); errors.Is(err, io.EOF) {
+	var e dwarf.LineEntry
+	for {
+		err := r.Next(&e)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		e.Address &^= u.modeBit
-		if last := len(s.rows) - 1; e.EndSequence && last >= 0 {
-			s.Range = span.Range{Start: s.rows[0].address, End: e.Address}
-			u.sequences, s = append(u.sequences, s), &sequence{}
-		} else if !e.EndSequence {
+		last := len(s.rows) - 1
+		switch {
+		case !e.EndSequence:
 			if last >= 0 && s.rows[last].address == e.Address {
 				s.rows = s.rows[:last]
 			}
 			s.rows = append(s.rows, row{e.Address, paths[e.File], e.Line})
+		case last >= 0:
+			s.Range = span.Range{Start: s.rows[0].address, End: e.Address}
+			u.sequences = append(u.sequences, s)
+			s = &sequence{}
 		}
 	}
 }

@@ -83,7 +83,13 @@ func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 	if !holder.HasDWARF() {
 		return Report{}, errors.New("it has no DWARF to compare with")
 	}
-	v := &verifier{gsym: r, relocatable: binary.Relocatable, overlays: binary.Overlays(), modeBit: binary.ModeBit(), symbols: map[uint64][]string{}}
+	v := &verifier{
+		gsym:        r,
+		relocatable: binary.Relocatable,
+		overlays:    binary.Overlays(),
+		modeBit:     binary.ModeBit(),
+		symbols:     map[uint64][]string{},
+	}
 	code := binary.CodeRanges()
 	for _, f := range files {
 		symbols, err := f.SymbolsFor(binary)
@@ -125,7 +131,8 @@ func load(f *object.File) (*dwarf.Data, error) {
 }
 
 func (v *verifier) differ(address uint64, format string, args ...any) {
-	if v.Differences++; len(v.Examples) < mostExamples {
+	v.Differences++
+	if len(v.Examples) < mostExamples {
 		v.Examples = append(v.Examples, fmt.Sprintf("%#x: ", address)+fmt.Sprintf(format, args...))
 	}
 }
@@ -198,7 +205,8 @@ func (v *verifier) isLive(u *unit, fn *call, part span.Range) bool {
 	covered, underDead := false, false
 	for _, s := range u.sequences {
 		if s.Contains(part.Start) {
-			covered, underDead = covered || v.code.Contains(s.Start), underDead || s.Start == 0
+			covered = covered || v.code.Contains(s.Start)
+			underDead = underDead || s.Start == 0
 		}
 	}
 	if part.Start == 0 && !v.relocatable && len(v.symbols) > 0 && v.code.Contains(0) {
@@ -208,7 +216,7 @@ func (v *verifier) isLive(u *unit, fn *call, part span.Range) bool {
 			return s == name || strings.HasPrefix(s, name+".") || strings.HasPrefix(s, "_Z") && strings.Contains(s, fmt.Sprint(len(last), last))
 		})
 	}
-	// An assembler's entry for a weak symbol moves to the code that overrides it.
+	// An assembler's DIE for a weak symbol moves to the code that overrides it.
 	return v.code.Covers(part) && (covered || !underDead && !u.isAssembly())
 }
 
@@ -238,7 +246,8 @@ func (v *verifier) checkPart(u *unit, fn *call, part span.Range) {
 		before := v.Report
 		for _, s := range byStart[start] {
 			v.Report = before
-			if v.checkRows(u, fn, part, s); v.Differences == before.Differences {
+			v.checkRows(u, fn, part, s)
+			if v.Differences == before.Differences {
 				break
 			}
 		}
@@ -267,11 +276,13 @@ func (v *verifier) checkRows(u *unit, fn *call, part span.Range, s *sequence) {
 			v.differ(row.address, "%v", err)
 			continue
 		}
-		if len(v.symbols[part.Start]) > 1 && !fn.declared && got[0].line == 0 { // it may be folded, with no sign of whose lines these are
+		// After ICF, there may be no sign of whose lines these are.
+		if len(v.symbols[part.Start]) > 1 && !fn.declared && got[0].line == 0 {
 			want[0].file, want[0].line = got[0].file, 0
 		}
+		outer := got[len(got)-1].name
 		for _, r := range fn.ranges {
-			if outer := got[len(got)-1].name; r.Contains(row.address) && slices.Contains(v.symbols[r.Start], outer) {
+			if r.Contains(row.address) && slices.Contains(v.symbols[r.Start], outer) {
 				want[len(want)-1].name = outer
 			}
 		}
