@@ -5,6 +5,7 @@ package mmap
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -26,22 +27,28 @@ func Scratch() (*os.File, error) {
 }
 
 // Fill returns a memory file that holds what write put into it, sealed so that
-// nobody can change it. Its offset is wherever write left it, so read it with
-// ReadAt or through [Sealed].
+// nobody can change it. Its offset is at its start.
 func Fill(write func(*os.File) error) (*os.File, error) {
 	f, err := Scratch()
 	if err != nil {
 		return nil, err
 	}
-	if err := write(f); err != nil {
+	if err := writeAndSeal(f, write); err != nil {
 		f.Close()
 		return nil, err
 	}
-	if _, err := unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, seals); err != nil {
-		f.Close()
-		return nil, fmt.Errorf("seal a memory file: %w", err)
-	}
 	return f, nil
+}
+
+func writeAndSeal(f *os.File, write func(*os.File) error) error {
+	if err := write(f); err != nil {
+		return err
+	}
+	if _, err := unix.FcntlInt(f.Fd(), unix.F_ADD_SEALS, seals); err != nil {
+		return fmt.Errorf("seal a memory file: %w", err)
+	}
+	_, err := f.Seek(0, io.SeekStart)
+	return err
 }
 
 // Sealed maps all of a file that [Fill] made. The mapping outlives f, and
