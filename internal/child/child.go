@@ -1,12 +1,16 @@
 // Package child runs a function in a new process of the same program, so that
 // its memory goes back to the system and its crash costs only that call.
 //
-// A package declares a Task, and calls its Serve method from an init function.
+// A package declares a [Task], and calls its Serve method from an init function.
+// [Task.Call] starts the program again with the task's name as argv[0], and in
+// that process Serve runs the function and exits. The request travels as gob on
+// standard input, the reply on standard output, and files as descriptors from 3 up.
+//
+// Any number of calls may run at once.
 package child
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -14,7 +18,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,38 +32,22 @@ var (
 	ErrLost = errors.New("was stopped")
 )
 
-// A Task is a function that runs in a child. Requests and replies travel as gob.
+// A Task is a function that runs in a child.
 type Task[Request, Reply any] struct {
-	Name string // the child's argv[0], as ps shows it
-	Run  func(Request, []*os.File) (Reply, error)
+	// Name is the child's argv[0], as ps shows it. No two tasks may share one.
+	Name string
+	// Run does the work, in the child. It must not write to standard output.
+	Run func(Request, []*os.File) (Reply, error)
 	// Errors are those of Run that [errors.Is] still finds in what Call returns.
 	Errors []error
 	// Outlives lets the child finish if its parent dies. Otherwise it is killed.
 	Outlives bool
 }
 
-type outcome[Reply any] struct {
+// A response is what Run returned, as the child sends it.
+type response[Reply any] struct {
 	Reply Reply
-	Err   string
-	Kind  int // an index into the task's Errors, or -1
-}
-
-// A taskError is an error of Run, in the parent.
-type taskError struct {
-	text  string
-	kinds []error
-}
-
-func (e *taskError) Error() string   { return e.text }
-func (e *taskError) Unwrap() []error { return e.kinds }
-
-// newTaskError returns an error with a child's words. Those are all that is left
-// of a shortage that the runtime died of, or that a library turned into text.
-func newTaskError(text string, kinds ...error) error {
-	if shortage.In(text) {
-		kinds = append(kinds, shortage.ErrReported)
-	}
-	return &taskError{text, kinds}
+	Err   *encodedError
 }
 
 // Serve runs the task and exits, if this process was started for it.
@@ -80,60 +67,65 @@ func (t *Task[Request, Reply]) Serve() {
 }
 
 func (t *Task[Request, Reply]) serve() error {
-	var request Request
-	count, err := strconv.Atoi(os.Args[1])
-	if err = cmp.Or(err, gob.NewDecoder(os.Stdin).Decode(&request)); err != nil {
+	fileCount, err := strconv.Atoi(os.Args[1])
+	if err != nil {
 		return err
 	}
-	files := make([]*os.File, count)
+	files := make([]*os.File, fileCount)
 	for i := range files {
 		files[i] = os.NewFile(uintptr(3+i), "file "+strconv.Itoa(i))
 	}
-	var out outcome[Reply]
-	if out.Reply, err = t.Run(request, files); err != nil {
-		out.Err = err.Error()
-		out.Kind = slices.IndexFunc(t.Errors, func(kind error) bool { return errors.Is(err, kind) })
+	var request Request
+	if err := gob.NewDecoder(os.Stdin).Decode(&request); err != nil {
+		return err
 	}
-	return gob.NewEncoder(os.Stdout).Encode(&out)
+	reply, err := t.Run(request, files)
+	return gob.NewEncoder(os.Stdout).Encode(&response[Reply]{reply, encodeError(err, t.Errors)})
 }
 
-// Call runs the task in a child, which gets the given open files.
-// An error from the task itself comes back as text.
-func (t *Task[Request, Reply]) Call(ctx context.Context, request Request, files ...*os.File) (reply Reply, err error) {
-	var in, out, diagnostics bytes.Buffer
-	if err := gob.NewEncoder(&in).Encode(&request); err != nil {
-		return reply, err
+// Call runs the task in a child, which gets the given open files, and returns
+// what Run did. The child is killed if ctx ends.
+//
+// An error of Run keeps its text, and whichever of t.Errors it matches. A child
+// that does not reply gives [ErrCrashed] or [ErrLost]. In either case,
+// [shortage.Is] tells whether the child lacked resources.
+func (t *Task[Request, Reply]) Call(ctx context.Context, request Request, files ...*os.File) (Reply, error) {
+	var none Reply
+	var stdin, stdout, stderr bytes.Buffer
+	if err := gob.NewEncoder(&stdin).Encode(&request); err != nil {
+		return none, err
 	}
 	// This path holds even after an upgrade has replaced the program.
 	cmd := exec.CommandContext(ctx, "/proc/self/exe")
 	cmd.Args = []string{t.Name, strconv.Itoa(len(files))}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &in, &out, &diagnostics, files
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = &stdin, &stdout, &stderr
+	cmd.ExtraFiles = files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is the parent's to handle
 	if !t.Outlives {
-		// The kernel sends the signal when the starting thread ends.
+		// The kernel sends the signal when the starting thread ends, so keep that thread.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	}
 	if err := cmd.Run(); err != nil {
-		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || !exit.Exited() {
-			return reply, fmt.Errorf("%s %w: %w", t.Name, ErrLost, err)
-		}
-		firstLine, _, _ := strings.Cut(strings.TrimSpace(diagnostics.String()), "\n")
-		if shortage.In(firstLine) {
-			return reply, fmt.Errorf("%s %w: %w", t.Name, ErrLost, newTaskError(firstLine))
-		}
-		return reply, fmt.Errorf("%s %w: %s", t.Name, ErrCrashed, firstLine)
+		return none, fmt.Errorf("%s %w", t.Name, exitError(err, stderr.String()))
 	}
-	var got outcome[Reply]
-	if err := gob.NewDecoder(&out).Decode(&got); err != nil {
-		return reply, fmt.Errorf("%s %w: %w", t.Name, ErrLost, err)
+	var got response[Reply]
+	if err := gob.NewDecoder(&stdout).Decode(&got); err != nil {
+		return none, fmt.Errorf("%s %w: %w", t.Name, ErrLost, err)
 	}
-	switch {
-	case got.Err == "":
-		return got.Reply, nil
-	case got.Kind < 0:
-		return got.Reply, newTaskError(got.Err)
+	return got.Reply, got.Err.decode(t.Errors)
+}
+
+// exitError says why a child failed, given the error from running it and its standard error.
+func exitError(err error, stderr string) error {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if !ok || !exit.Exited() {
+		return fmt.Errorf("%w: %w", ErrLost, err)
 	}
-	return got.Reply, newTaskError(got.Err, t.Errors[got.Kind])
+	reason, _, _ := strings.Cut(strings.TrimSpace(stderr), "\n")
+	if shortage.In(reason) {
+		return fmt.Errorf("%w: %w", ErrLost, &childError{reason, []error{shortage.ErrReported}})
+	}
+	return fmt.Errorf("%w: %s", ErrCrashed, reason)
 }
