@@ -15,13 +15,13 @@ import (
 const (
 	// connectTimeout leaves room for a resolver, which asks its second name server after five seconds.
 	connectTimeout = 6 * time.Second
-	// stride is how much must move within a timeout, as for elfutils' client.
-	stride = 100 << 10
+	// minProgress is how many bytes must be transferred within a timeout, as for elfutils' client.
+	minProgress = 100 << 10
 )
 
-var errTooSlow = errors.New("it is too slow")
+var errTimeout = errors.New("it is too slow")
 
-func newNetwork() *http.Transport {
+func newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
@@ -32,11 +32,11 @@ func newNetwork() *http.Transport {
 	}
 }
 
-// A progress is how far a request got.
-type progress uint8
+// A stage is how far a request got.
+type stage uint8
 
 const (
-	unanswered progress = iota
+	unanswered stage = iota
 	connectTimedOut
 	answered
 )
@@ -47,32 +47,41 @@ type attempt struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	timeout time.Duration
-	timer   *time.Timer
+	timer   *time.Timer // cancels ctx, unless progress resets it
 
-	mu      sync.Mutex
-	moved   int      // since the timer was last set
-	reached progress // by any request, since a redirect can lead to another server
-	flaky   bool     // the last request failed in a way that may pass
+	mu          sync.Mutex
+	transferred int // bytes, since the timer was last reset
+	result      result
 }
 
+// A result is what an attempt saw of the server.
+type result struct {
+	reached   stage // by any request, since a redirect can lead to another server
+	retryable bool  // the last request failed in a way that may pass
+}
+
+// attemptKey is the context key by which a request finds its attempt.
 type attemptKey struct{}
 
 // try runs transfer once, and cancels it if it stalls.
-func try(ctx context.Context, timeout time.Duration, transfer func(context.Context) error) (*attempt, error) {
+func try(ctx context.Context, timeout time.Duration, transfer func(context.Context) error) (result, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	a := &attempt{ctx: ctx, cancel: cancel, timeout: timeout}
-	a.timer = time.AfterFunc(timeout, func() { cancel(fmt.Errorf("%w: next to nothing came in %v", errTooSlow, timeout)) })
-	defer a.timer.Stop()
+	timer := time.AfterFunc(timeout, func() {
+		cancel(fmt.Errorf("%w: next to nothing came in %v", errTimeout, timeout))
+	})
+	defer timer.Stop()
+	a := &attempt{ctx: ctx, cancel: cancel, timeout: timeout, timer: timer}
 
 	err := transfer(context.WithValue(ctx, attemptKey{}, a))
 	if err != nil && ctx.Err() != nil {
-		return a, context.Cause(ctx)
+		err = context.Cause(ctx)
+	} else if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err // the URL can hold a secret
 	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return a, request.Err // the URL can hold a secret
-	}
-	return a, err
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.result, err
 }
 
 // RoundTrip sends a request of a transfer that [Server.Do] runs.
@@ -80,39 +89,39 @@ func (s *Server) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
 	a, ok := ctx.Value(attemptKey{}).(*attempt)
 	if !ok {
-		return s.network.RoundTrip(request)
+		return s.transport.RoundTrip(request)
 	}
 	if request.ContentLength > 0 {
 		request = request.Clone(ctx)
 		request.Body = watchedBody{request.Body, a}
 	}
-	a.note(unanswered, false)
-	response, err := s.network.RoundTrip(request)
+	a.record(unanswered, false)
+	response, err := s.transport.RoundTrip(request)
 	if err != nil {
 		a.fail(unanswered, err)
 		return nil, err
 	}
-	a.note(answered, isFlaky(response.StatusCode))
+	a.record(answered, isRetryable(response.StatusCode))
 	a.timer.Reset(a.timeout)
 	response.Body = watchedBody{response.Body, a}
 	return response, nil
 }
 
-func isFlaky(status int) bool {
+func isRetryable(status int) bool {
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 
 // fail ends the attempt, before a client library retries by rules of its own.
-func (a *attempt) fail(reached progress, err error) {
+func (a *attempt) fail(reached stage, err error) {
 	if a.ctx.Err() != nil {
-		return // err only follows from that
+		return // the attempt has ended already, and err is a consequence
 	}
 	netErr, isNet := errors.AsType[net.Error](err)
 	if reached == unanswered && isNet && netErr.Timeout() {
-		a.note(connectTimedOut, false)
+		a.record(connectTimedOut, false)
 	} else {
-		a.note(reached, true)
+		a.record(reached, true)
 	}
 	if operation, ok := errors.AsType[*net.OpError](err); ok {
 		err = operation.Err // without the ports, which would make each warning a new one
@@ -120,35 +129,26 @@ func (a *attempt) fail(reached progress, err error) {
 	a.cancel(fmt.Errorf("the connection failed: %w", err))
 }
 
-func (a *attempt) note(reached progress, flaky bool) {
+// record notes the state of the latest request.
+func (a *attempt) record(reached stage, retryable bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.reached, a.flaky = max(a.reached, reached), flaky
+	a.result.reached = max(a.result.reached, reached)
+	a.result.retryable = retryable
 }
 
-func (a *attempt) progress() progress {
+// addProgress restarts the timeout each time that minProgress bytes have been transferred.
+func (a *attempt) addProgress(n int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.reached
-}
-
-func (a *attempt) worthRetrying() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.flaky
-}
-
-func (a *attempt) count(moved int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.moved += moved
-	if a.moved >= stride {
-		a.moved = 0
+	a.transferred += n
+	if a.transferred >= minProgress {
+		a.transferred = 0
 		a.timer.Reset(a.timeout)
 	}
 }
 
-// A watchedBody tells an attempt what moves, in either direction.
+// A watchedBody reports the progress of an upload or a download to its attempt.
 type watchedBody struct {
 	io.ReadCloser
 	attempt *attempt
@@ -156,7 +156,7 @@ type watchedBody struct {
 
 func (b watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.attempt.count(n)
+	b.attempt.addProgress(n)
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.attempt.fail(answered, err)
 	}

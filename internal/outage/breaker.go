@@ -15,13 +15,13 @@ var ErrDown = errors.New("is down")
 // A breaker is a circuit breaker. The zero value is closed.
 type breaker struct {
 	mu      sync.Mutex
-	cause   error // nil once the server has answered again
-	until   time.Time
-	timeout time.Duration // a transfer with a longer one may still succeed, and so passes
+	cause   error         // of the outage; nil while the breaker is closed
+	until   time.Time     // when the cooldown ends
+	timeout time.Duration // the longest that has failed; transfers with a longer one pass
 }
 
-// check returns the outage that stands in the way of a transfer with a timeout,
-// if any. The breaker is half open once the cooldown is over.
+// check returns the cause of the outage, if there is one for transfers with this
+// timeout. The breaker is half open once the cooldown is over.
 func (b *breaker) check(timeout time.Duration) (halfOpen bool, cause error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -38,7 +38,7 @@ func (b *breaker) extend() {
 	b.until = time.Now().Add(Cooldown)
 }
 
-// open reports whether the outage is a new one.
+// open starts a cooldown, and reports whether the outage is a new one.
 func (b *breaker) open(cause error, timeout time.Duration) (isNew bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -47,7 +47,9 @@ func (b *breaker) open(cause error, timeout time.Duration) (isNew bool) {
 		timeout = max(timeout, b.timeout)
 	}
 	isNew = b.cause == nil
-	b.cause, b.until, b.timeout = cause, now.Add(Cooldown), timeout
+	b.cause = cause
+	b.until = now.Add(Cooldown)
+	b.timeout = timeout
 	return isNew
 }
 

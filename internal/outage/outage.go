@@ -4,10 +4,11 @@
 // that answers nothing at all is down: that opens its circuit breaker, so that
 // an outage costs one warning and one wait.
 //
-// A Server is safe for concurrent use.
+// A [Server] is safe for concurrent use.
 package outage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,28 +36,34 @@ type Policy struct {
 	Retries uint
 }
 
-// A Server watches the requests to one server.
+// A Server is an [http.RoundTripper] that applies timeouts, retries and a circuit
+// breaker to the requests to one server.
 type Server struct {
-	name    string
-	probe   string // a URL without secrets, to see whether the server answers at all
-	log     *slog.Logger
-	network http.RoundTripper
+	name      string
+	probeURL  string // a URL without secrets, to see whether the server answers at all
+	log       *slog.Logger
+	transport http.RoundTripper
 
 	breaker breaker
 	warned  sync.Map // the causes of objects' faults, as text
 }
 
 // NewServer returns the server at a URL, and sends nothing yet. Its name is for
-// messages, and so must be free of secrets.
+// messages, and so must be free of secrets. The logger may be nil.
 func NewServer(name string, at *url.URL, log *slog.Logger) *Server {
 	probe := url.URL{Scheme: at.Scheme, Host: at.Host, Path: strings.TrimSuffix(at.Path, "/") + "/"}
-	return &Server{name: name, probe: probe.String(), log: log, network: newNetwork()}
+	return &Server{
+		name:      name,
+		probeURL:  probe.String(),
+		log:       cmp.Or(log, slog.New(slog.DiscardHandler)),
+		transport: newTransport(),
+	}
 }
 
 // Do runs transfer, again if that may help, and logs its failure. Transfer must
 // send its requests through [Server.RoundTrip], with the context that it is given.
 func (s *Server) Do(ctx context.Context, policy Policy, object string, transfer func(context.Context) error) error {
-	if err := s.admit(ctx, policy.Timeout); err != nil {
+	if err := s.checkBreaker(ctx, policy.Timeout); err != nil {
 		return err
 	}
 	last, err := retry(ctx, policy, transfer)
@@ -66,54 +73,58 @@ func (s *Server) Do(ctx context.Context, policy Policy, object string, transfer 
 		return nil
 	case ctx.Err() != nil:
 		return err
-	case shortage.Is(err): // ours, and no fault of the server
+	case shortage.Is(err): // this machine's fault, not the server's
 		return s.objectFailed(object, err)
-	case last.progress() == connectTimedOut:
-		return s.down(err, NoTimeout)
-	case last.progress() == answered || s.answers(ctx, policy.Timeout):
+	case last.reached == connectTimedOut:
+		return s.serverDown(err, NoTimeout)
+	case last.reached == answered || s.probe(ctx, policy.Timeout):
 		s.breaker.reset()
 		return s.objectFailed(object, err)
-	case errors.Is(err, errTooSlow):
-		return s.down(err, policy.Timeout)
+	case errors.Is(err, errTimeout): // a transfer that waits longer may yet succeed
+		return s.serverDown(err, policy.Timeout)
 	}
-	return s.down(err, NoTimeout)
+	return s.serverDown(err, NoTimeout)
 }
 
-// admit returns the outage, if a transfer need not be tried.
-func (s *Server) admit(ctx context.Context, timeout time.Duration) error {
+// checkBreaker returns the error of an outage that makes a transfer not worth trying.
+func (s *Server) checkBreaker(ctx context.Context, timeout time.Duration) error {
 	halfOpen, cause := s.breaker.check(timeout)
 	if !halfOpen {
 		return cause
 	}
 	// A probe finds a server still silent far sooner than a transfer would.
-	if errors.Is(cause, errTooSlow) && !s.answers(ctx, timeout) {
+	if errors.Is(cause, errTimeout) && !s.probe(ctx, timeout) {
 		s.breaker.extend()
 		return cause
 	}
 	return nil
 }
 
-func retry(ctx context.Context, policy Policy, transfer func(context.Context) error) (last *attempt, err error) {
+// retry tries a transfer as often as the policy allows, and returns what came of the last attempt.
+func retry(ctx context.Context, policy Policy, transfer func(context.Context) error) (result, error) {
 	delays := backoff.NewExponentialBackOff()
-	delays.InitialInterval, delays.Multiplier, delays.MaxInterval = 200*time.Millisecond, 2, 5*time.Second
-	return backoff.Retry(ctx, func() (*attempt, error) {
-		a, err := try(ctx, policy.Timeout, transfer)
-		if !a.worthRetrying() {
-			err = backoff.Permanent(err)
+	delays.InitialInterval = 200 * time.Millisecond
+	delays.Multiplier = 2
+	delays.MaxInterval = 5 * time.Second
+	once := func() (result, error) {
+		r, err := try(ctx, policy.Timeout, transfer)
+		if !r.retryable {
+			return r, backoff.Permanent(err)
 		}
-		return a, err
-	}, backoff.WithBackOff(delays), backoff.WithMaxTries(policy.Retries+1), backoff.WithMaxElapsedTime(0))
+		return r, err
+	}
+	return backoff.Retry(ctx, once, backoff.WithBackOff(delays), backoff.WithMaxTries(policy.Retries+1), backoff.WithMaxElapsedTime(0))
 }
 
-// answers reports whether a request that takes no work gets a response, of any status.
-func (s *Server) answers(ctx context.Context, timeout time.Duration) bool {
+// probe reports whether a request that takes no work gets a response, of any status.
+func (s *Server) probe(ctx context.Context, timeout time.Duration) bool {
 	ctx, cancel := context.WithTimeout(ctx, min(timeout, connectTimeout))
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodHead, s.probe, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, s.probeURL, nil)
 	if err != nil {
 		return false
 	}
-	response, err := s.network.RoundTrip(request)
+	response, err := s.transport.RoundTrip(request)
 	if err != nil {
 		return false
 	}
@@ -131,8 +142,8 @@ func (s *Server) objectFailed(object string, cause error) error {
 	return fmt.Errorf("%s/%s: %w", s.name, object, cause)
 }
 
-// down opens the breaker for the transfers that would wait no longer than timeout.
-func (s *Server) down(cause error, timeout time.Duration) error {
+// serverDown opens the breaker for the transfers that would wait no longer than timeout.
+func (s *Server) serverDown(cause error, timeout time.Duration) error {
 	err := fmt.Errorf("%s %w: %w", s.name, ErrDown, cause)
 	if s.breaker.open(err, timeout) {
 		s.log.Warn("a server cannot be used, and is left alone for a while", "server", s.name, "error", cause)

@@ -61,7 +61,8 @@ func (d *drip) Read(p []byte) (int, error) {
 			return 0, io.EOF
 		}
 		time.Sleep(time.Minute)
-		d.left, d.minutes = d.size, d.minutes+1
+		d.left = d.size
+		d.minutes++
 	}
 	n := min(len(p), d.left)
 	d.left -= n
@@ -73,6 +74,10 @@ func drips(size int) behaviour {
 		return replies(http.StatusOK, &drip{ctx: r.Context(), size: size})(r)
 	}
 }
+
+type statusError int
+
+func (e statusError) Error() string { return fmt.Sprintf("status %d", int(e)) }
 
 // A rig is a Server whose object "odd" behaves in one way, and all else in another.
 type rig struct {
@@ -86,7 +91,7 @@ func newRig(odd, rest behaviour) *rig {
 	r := &rig{odd: odd, rest: rest}
 	log := slog.New(slog.NewTextHandler(&r.logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	r.Server = NewServer("test", &url.URL{Scheme: "http", Host: "127.0.0.1"}, log)
-	r.network = behaviour(func(request *http.Request) (*http.Response, error) {
+	r.transport = behaviour(func(request *http.Request) (*http.Response, error) {
 		if request.URL.Path != "/odd" {
 			return r.rest(request)
 		}
@@ -108,7 +113,7 @@ func (r *rig) get(ctx context.Context, policy Policy, object string) error {
 		}
 		defer response.Body.Close()
 		if response.StatusCode != http.StatusOK {
-			return fmt.Errorf("status %d", response.StatusCode)
+			return statusError(response.StatusCode)
 		}
 		_, err = io.Copy(io.Discard, response.Body)
 		return err
@@ -120,31 +125,31 @@ func (r *rig) warnings() int { return strings.Count(r.logged.String(), "\n") }
 func TestOneObjectCostsOnlyItself(t *testing.T) {
 	for name, c := range map[string]struct {
 		behaviour
-		works    bool
+		want     error
 		requests int
 	}{
-		"late":           {after(89*time.Second, healthy), true, 1},
-		"late and slow":  {after(89*time.Second, drips(stride)), true, 1},
-		"slow but alive": {drips(stride), true, 1},
-		"too late":       {after(time.Hour, healthy), false, 1},
-		"a trickle":      {drips(1), false, 1},
-		"403":            {replies(http.StatusForbidden, http.NoBody), false, 1},
-		"429":            {replies(http.StatusTooManyRequests, http.NoBody), false, 3},
-		"503":            {replies(http.StatusServiceUnavailable, http.NoBody), false, 3},
-		"cut off":        {replies(http.StatusOK, iotest.ErrReader(io.ErrUnexpectedEOF)), false, 3},
-		"reset":          {fails(syscall.ECONNRESET), false, 3},
+		"late":           {after(89*time.Second, healthy), nil, 1},
+		"late and slow":  {after(89*time.Second, drips(minProgress)), nil, 1},
+		"slow but alive": {drips(minProgress), nil, 1},
+		"too late":       {after(time.Hour, healthy), errTimeout, 1},
+		"a trickle":      {drips(1), errTimeout, 1},
+		"403":            {replies(http.StatusForbidden, http.NoBody), statusError(403), 1},
+		"429":            {replies(http.StatusTooManyRequests, http.NoBody), statusError(429), 3},
+		"503":            {replies(http.StatusServiceUnavailable, http.NoBody), statusError(503), 3},
+		"cut off":        {replies(http.StatusOK, iotest.ErrReader(io.ErrUnexpectedEOF)), io.ErrUnexpectedEOF, 3},
+		"reset":          {fails(syscall.ECONNRESET), syscall.ECONNRESET, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(c.behaviour, healthy)
-				if err := r.get(t.Context(), policy, "odd"); (err == nil) != c.works || r.asked != c.requests {
+				if err := r.get(t.Context(), policy, "odd"); !errors.Is(err, c.want) || r.asked != c.requests {
 					t.Errorf("%d requests gave %v", r.asked, err)
 				}
 				if err := r.get(t.Context(), policy, "other"); err != nil {
 					t.Errorf("the next object: %v", err)
 				}
 				_ = r.get(t.Context(), policy, "odd")
-				if (r.warnings() == 0) != c.works || r.warnings() > 1 {
+				if (r.warnings() == 0) != (c.want == nil) || r.warnings() > 1 {
 					t.Errorf("the log is:\n%s", &r.logged)
 				}
 			})
@@ -160,7 +165,7 @@ func TestARedirectToNowhereCostsOneObject(t *testing.T) {
 			}
 			return &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {"/odd"}}, Body: http.NoBody}, nil
 		})
-		if err := r.get(t.Context(), policy, "moved"); err == nil || errors.Is(err, ErrDown) || r.asked != 1 {
+		if err := r.get(t.Context(), policy, "moved"); !errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, ErrDown) || r.asked != 1 {
 			t.Errorf("after %d requests, got %v", r.asked, err)
 		}
 	})

@@ -1,8 +1,8 @@
 // Package stall lets a caller give up on a file system that does not answer.
 //
 // A system call cannot be cancelled, so it is left behind with its thread. To
-// keep those few, a call starts only when the last one with its key has ended.
-// Calls never share a result, so none is older than its caller's arrival.
+// keep those few, each call holds a lock on its key until it ends. Unlike with
+// singleflight, calls never share a result, so none is older than its caller's arrival.
 package stall
 
 import (
@@ -25,20 +25,21 @@ type Group[K comparable] struct {
 type call struct {
 	started  time.Time
 	done     chan struct{}
-	panicked string // with its stack
+	panicked string // the value and the stack, if it did
 }
 
-// Do returns what work does, unless ctx ends first or the timeout passes. A timeout of 0 is none.
+// Do runs work when no other call has its key, and returns its result, unless ctx
+// ends or the timeout passes first. A timeout of 0 is none.
 func Do[K comparable, T any](ctx context.Context, g *Group[K], key K, timeout time.Duration, work func() (T, error)) (T, error) {
 	var none T
-	c, err := g.enter(ctx, key, timeout)
+	c, err := g.lock(ctx, key, timeout)
 	if err != nil {
 		return none, err
 	}
 	var result T
 	var workErr error
 	go func() {
-		defer g.leave(key, c)
+		defer g.unlock(key, c)
 		result, workErr = work()
 	}()
 	if err := c.wait(ctx, timeout); err != nil {
@@ -50,8 +51,8 @@ func Do[K comparable, T any](ctx context.Context, g *Group[K], key K, timeout ti
 	return result, workErr
 }
 
-// enter waits until the key is free, and takes it.
-func (g *Group[K]) enter(ctx context.Context, key K, timeout time.Duration) (*call, error) {
+// lock waits until the key is free, and takes it.
+func (g *Group[K]) lock(ctx context.Context, key K, timeout time.Duration) (*call, error) {
 	for {
 		c := &call{started: time.Now(), done: make(chan struct{})}
 		earlier, taken := g.calls.LoadOrStore(key, c)
@@ -64,8 +65,8 @@ func (g *Group[K]) enter(ctx context.Context, key K, timeout time.Duration) (*ca
 	}
 }
 
-// leave must be deferred.
-func (g *Group[K]) leave(key K, c *call) {
+// unlock frees the key. It must be deferred, so that it can recover from a panic of the call.
+func (g *Group[K]) unlock(key K, c *call) {
 	if p := recover(); p != nil {
 		c.panicked = fmt.Sprintf("%v\n%s", p, debug.Stack())
 	}
@@ -73,6 +74,8 @@ func (g *Group[K]) leave(key K, c *call) {
 	close(c.done)
 }
 
+// wait counts the timeout from the start of the call, so that those who come
+// after it has passed fail at once.
 func (c *call) wait(ctx context.Context, timeout time.Duration) error {
 	var expired <-chan time.Time
 	if timeout > 0 {
