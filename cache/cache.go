@@ -2,23 +2,26 @@
 //
 // Deleting the cache costs time and nothing else. An entry becomes visible only
 // when it is whole, and is checked by hash on every read; one that is damaged,
-// or from another version, is a miss. The least recently used entries make room
-// for new ones.
+// or from another version, is a miss. The least recently used (LRU) entries make
+// room for new ones. Beside the entries the cache keeps notes: small values,
+// by name, that expire.
 //
 // Any number of processes share one cache. Badger admits one writer or many
-// readers, so each piece of work opens the store, under a lock file, and closes
-// it again. That work runs in a child process, because badger panics on its own
-// goroutines at a damaged table and faults at a full disk. A store that fails
-// is cleared only if its files prove to be damaged.
+// readers, so each read or write takes a lock file, opens the database, and
+// closes it again. If that fails, the cache is cleared only if its files prove
+// to be damaged.
 //
-// A Store is safe for concurrent use.
+// Badger runs in a child process, because it panics on its own goroutines at a
+// damaged table and faults at a full disk. The child is the calling program, run
+// again; it does its work while this package is initialized, and never reaches main.
+//
+// A [Store] is safe for concurrent use.
 package cache
 
 import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -26,12 +29,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gsymfs/gsymfs/internal/child"
+	"golang.org/x/sync/semaphore"
+
 	"github.com/gsymfs/gsymfs/internal/mmap"
 )
 
-// touchInterval is how stale an entry's time of use may get, which spares most hits a write.
-const touchInterval = time.Minute
+const (
+	// A read gives up sooner than a write, since someone is waiting for it who
+	// could convert most binaries in that time.
+	defaultReadTimeout  = 3 * time.Second
+	defaultWriteTimeout = 10 * time.Second
+
+	// touchInterval is how stale an entry's time of use may get, which spares most hits a write.
+	touchInterval = time.Minute
+)
 
 // A Key is the hash of everything that an entry was made from.
 type Key = [32]byte
@@ -39,36 +50,13 @@ type Key = [32]byte
 // An Entry describes something stored.
 type Entry struct {
 	Key    Key
-	Label  string // for people
-	Size   int64
-	Stored int64 // on disk
-	Used   time.Time
+	Label  string    // for people
+	Size   int64     // of its content
+	Stored int64     // its size on disk
+	Used   time.Time // when it was last stored or read, to within a minute
 }
 
-// A Store is a cache directory.
-type Store struct {
-	place
-	log     *slog.Logger
-	readers chan struct{} // bounds the children that read
-
-	warnOnce sync.Once
-
-	mu      sync.Mutex
-	changed sync.Cond
-	queued  batch
-	writing bool
-	err     error // the first failure to store an entry
-}
-
-// A place is what a child needs to know of its Store.
-type place struct {
-	Dir      string
-	Capacity int64 // 0 if none was given
-	// The longest waits for the lock.
-	ReadTimeout, WriteTimeout time.Duration
-}
-
-// Options adjust a Store. The zero value gives the defaults.
+// Options adjust a [Store]. The zero value gives the defaults.
 type Options struct {
 	// Capacity bounds the store's size on disk. If it is 0, the bound is
 	// [DefaultCapacity], or a larger one that the directory was given before.
@@ -80,8 +68,17 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// New returns the store in dir, which is made when first written to. Trouble
-// with it is logged once, and a caller who can convert may take it for a miss.
+// A Store is a cache directory. It holds nothing open between calls, so it
+// needs no closing; call [Store.Flush] before the program ends.
+type Store struct {
+	dir      directory
+	readers  *semaphore.Weighted // bounds the children that read
+	writes   *writeQueue
+	log      *slog.Logger
+	warnOnce sync.Once
+}
+
+// New returns the store in dir, which is made when first written to.
 func New(dir string, options Options) (*Store, error) {
 	if options.Capacity != 0 {
 		if err := CheckCapacity(options.Capacity); err != nil {
@@ -92,62 +89,53 @@ func New(dir string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Someone waits on a read, and could convert most binaries in the time, so a read gives up sooner.
-	p := place{
-		Dir: StoreDir(dir), Capacity: options.Capacity,
-		ReadTimeout: cmp.Or(options.LockTimeout, 3*time.Second), WriteTimeout: cmp.Or(options.LockTimeout, 10*time.Second),
+	s := &Store{
+		dir: directory{
+			Path:         StoreDir(dir),
+			Capacity:     options.Capacity,
+			ReadTimeout:  cmp.Or(options.LockTimeout, defaultReadTimeout),
+			WriteTimeout: cmp.Or(options.LockTimeout, defaultWriteTimeout),
+		},
+		readers: semaphore.NewWeighted(int64(2 * runtime.NumCPU())),
+		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 	}
-	s := &Store{place: p, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), readers: make(chan struct{}, 2*runtime.NumCPU())}
-	s.changed.L = &s.mu
+	s.writes = newWriteQueue(s.writeQueued)
 	return s, nil
 }
 
 // StoreDir returns the one folder in dir that a Store writes to, so that dir can hold other things too.
 func StoreDir(dir string) string { return filepath.Join(dir, "gsymfs-store") }
 
-// Get returns an entry in a sealed memory file, which the caller closes, or nil for a miss.
+// Get returns an entry in a sealed memory file, which the caller closes, or
+// nil and no error for a miss. The store logs its first error, so a caller who
+// can make the entry again may take an error for a miss.
 func (s *Store) Get(ctx context.Context, key Key) (*os.File, error) {
-	var found []Entry
-	data, err := mmap.Fill(func(f *os.File) error {
-		reply, err := s.read(ctx, query{Entry: &key}, f)
-		found = reply.Entries
+	var found result
+	f, err := mmap.Fill(func(f *os.File) (err error) {
+		found, err = s.read(ctx, query{Entry: &key}, f)
 		return err
 	})
 	if err != nil {
-		s.warn(ctx, err)
+		s.warnUnusable(ctx, err)
 		return nil, err
 	}
-	if len(found) == 0 {
-		data.Close()
+	if len(found.Entries) == 0 {
+		f.Close()
 		return nil, nil
 	}
-	if time.Since(found[0].Used) > touchInterval {
-		s.enqueue(func(b *batch) { b.Touch = append(b.Touch, key) })
+	if time.Since(found.Entries[0].Used) > touchInterval {
+		s.writes.touch(key)
 	}
-	return data, nil
+	return f, nil
 }
 
-// Put stores an entry in the background. It keeps its own descriptor, so the
-// caller may close entry at once, but must not change its content.
+// Put stores the content of entry in the background, and blocks only while many
+// earlier entries are waiting. It keeps a descriptor of its own, so the caller may
+// close entry at once, but must not change it. [Store.Flush] reports a failure.
 func (s *Store) Put(key Key, label string, entry *os.File) {
-	var err error
-	s.enqueue(func(b *batch) {
-		err = b.add(key, label, entry)
-		s.err = cmp.Or(s.err, err)
-	})
-	s.warn(context.Background(), err)
-}
-
-// A note is a small fact that is worth keeping between runs, for a time.
-type note struct {
-	Name  string
-	Value []byte
-	Life  time.Duration
-}
-
-// PutNote stores a small value in the background, which expires after life.
-func (s *Store) PutNote(name string, value []byte, life time.Duration) {
-	s.enqueue(func(b *batch) { b.Notes = append(b.Notes, note{name, bytes.Clone(value), life}) })
+	if err := s.writes.put(key, label, entry); err != nil {
+		s.warnUnusable(context.Background(), err)
+	}
 }
 
 // Notes returns the values of those named notes that exist.
@@ -155,128 +143,59 @@ func (s *Store) Notes(ctx context.Context, names ...string) (map[string][]byte, 
 	if len(names) == 0 {
 		return nil, nil
 	}
-	reply, err := s.read(ctx, query{Notes: names})
-	s.warn(ctx, err)
-	return reply.Notes, err
+	found, err := s.read(ctx, query{Notes: names})
+	if err != nil {
+		s.warnUnusable(ctx, err)
+		return nil, err
+	}
+	return found.Notes, nil
+}
+
+// PutNote stores a copy of a small value in the background. It expires after life.
+func (s *Store) PutNote(name string, value []byte, life time.Duration) {
+	s.writes.putNote(note{Name: name, Value: bytes.Clone(value), Life: life})
 }
 
 // List returns every entry, the most recently used first.
 func (s *Store) List(ctx context.Context) ([]Entry, error) {
-	reply, err := s.read(ctx, query{All: true})
-	return reply.Entries, err
+	found, err := s.read(ctx, query{All: true})
+	return found.Entries, err
 }
 
 // Prune removes the entries last used before a time, and then the least
 // recently used until the rest take at most keep bytes and fit the capacity.
 // It returns what it removed.
 func (s *Store) Prune(ctx context.Context, before time.Time, keep int64) ([]Entry, error) {
-	if !s.exists() {
+	if !s.dir.exists() {
 		return nil, nil
 	}
-	return s.write(ctx, batch{Prune: &pruning{before, keep}})
+	return s.write(ctx, batch{Prune: &pruneLimits{Before: before, Keep: keep}})
 }
 
-// Flush waits for what is being stored, and returns the first failure to store an entry.
-func (s *Store) Flush() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for s.writing {
-		s.changed.Wait()
+// Flush waits for the writes in the background, and returns the first failure
+// to store an entry since the Store was made.
+func (s *Store) Flush() error { return s.writes.flush() }
+
+// writeQueued reports a failure only if it cost an entry. Notes and times of use
+// are not worth a warning, which every hit on a read-only disk would give.
+func (s *Store) writeQueued(b batch) error {
+	ctx := context.Background()
+	_, err := s.write(ctx, b)
+	if err == nil || len(b.Entries) == 0 {
+		return nil
 	}
-	return s.err
+	s.warnUnusable(ctx, err)
+	return err
 }
 
-func (s *Store) exists() bool {
-	_, err := os.Stat(filepath.Join(s.Dir, lockName))
-	return !errors.Is(err, os.ErrNotExist)
-}
-
-func (s *Store) warn(ctx context.Context, err error) {
-	if err == nil || ctx.Err() != nil {
+// warnUnusable logs the store's first failure, unless the caller had given up.
+func (s *Store) warnUnusable(ctx context.Context, err error) {
+	if ctx.Err() != nil {
 		return
 	}
-	s.warnOnce.Do(func() {
-		s.log.Warn("the cache cannot be used, so answers come uncached", "dir", filepath.Dir(s.Dir), "error", err)
-	})
+	s.warnOnce.Do(func() { s.warn("the cache cannot be used, so answers come uncached", err.Error()) })
 }
 
-func (s *Store) read(ctx context.Context, q query, into ...*os.File) (reply answer, err error) {
-	if !s.exists() {
-		return answer{}, nil
-	}
-	s.readers <- struct{}{}
-	defer func() { <-s.readers }()
-	q.Place = s.place
-	err = s.withRepair(ctx, func() error {
-		reply, err = reader.Call(ctx, q, into...)
-		return err
-	})
-	return reply, err
-}
-
-func (s *Store) write(ctx context.Context, b batch) (removed []Entry, err error) {
-	b.Place = s.place
-	err = s.withRepair(ctx, func() error {
-		removed, err = writer.Call(ctx, b, b.files...)
-		return err
-	})
-	return removed, err
-}
-
-// withRepair runs work, and again after a repair if damage could explain its failure.
-func (s *Store) withRepair(ctx context.Context, work func() error) error {
-	err := work()
-	if !errors.Is(err, errSuspect) && !errors.Is(err, child.ErrCrashed) {
-		return err
-	}
-	proof, err := repairer.Call(ctx, s.place)
-	if proof != "" {
-		s.log.Warn("the cache is damaged, and starts afresh", "dir", filepath.Dir(s.Dir), "error", proof)
-	}
-	if err != nil {
-		return err
-	}
-	return work()
-}
-
-// enqueue adds to the next batch. One write at a time takes all that has
-// gathered, since opening the store costs more than a small entry does.
-func (s *Store) enqueue(add func(*batch)) {
-	const mostEntries, mostBytes = 64, 256 << 20 // that wait in memory
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for len(s.queued.Entries) >= mostEntries || s.queued.size >= mostBytes {
-		s.changed.Wait()
-	}
-	add(&s.queued)
-	if !s.writing {
-		s.writing = true
-		go s.drain()
-	}
-}
-
-func (s *Store) drain() {
-	ctx := context.Background()
-	for {
-		s.mu.Lock()
-		b := s.queued
-		s.queued, s.writing = batch{}, len(b.Entries)+len(b.Touch)+len(b.Notes) > 0
-		more := s.writing
-		s.changed.Broadcast()
-		s.mu.Unlock()
-		if !more {
-			return
-		}
-		_, err := s.write(ctx, b)
-		// Times of use alone are not worth a warning, as on a read-only disk.
-		if err != nil && len(b.Entries) > 0 {
-			s.warn(ctx, err)
-			s.mu.Lock()
-			s.err = cmp.Or(s.err, err)
-			s.mu.Unlock()
-		}
-		for _, f := range b.files {
-			f.Close()
-		}
-	}
+func (s *Store) warn(message, cause string) {
+	s.log.Warn(message, "dir", filepath.Dir(s.dir.Path), "error", cause)
 }

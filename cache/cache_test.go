@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
-	"math"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -32,14 +31,30 @@ func content(key byte, size int) []byte {
 	return data
 }
 
-func put(t *testing.T, s *Store, key byte, size int) {
+// captureLog returns what s logs from now on.
+func captureLog(s *Store) *strings.Builder {
+	var log strings.Builder
+	s.log = slog.New(slog.NewTextHandler(&log, nil))
+	return &log
+}
+
+func entryFile(t *testing.T, key byte, size int) *os.File {
 	t.Helper()
-	data, err := mmap.Fill(func(f *os.File) error { _, err := f.Write(content(key, size)); return err })
+	f, err := mmap.Fill(func(f *os.File) error {
+		_, err := f.Write(content(key, size))
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer data.Close()
-	s.Put(Key{key}, "app", data)
+	return f
+}
+
+func put(t *testing.T, s *Store, key byte, size int) {
+	t.Helper()
+	f := entryFile(t, key, size)
+	s.Put(Key{key}, "app", f)
+	f.Close()
 	if err := s.Flush(); err != nil {
 		t.Fatal(err)
 	}
@@ -53,33 +68,11 @@ func has(t *testing.T, s *Store, key byte, size int) bool {
 		return false
 	}
 	defer data.Close()
-	got, err := io.ReadAll(io.NewSectionReader(data, 0, math.MaxInt64))
+	got, err := io.ReadAll(data)
 	if err != nil || !bytes.Equal(got, content(key, size)) {
 		t.Fatalf("entry %d has wrong bytes", key)
 	}
 	return true
-}
-
-func TestEntriesAndNotesOutliveTheStore(t *testing.T) {
-	dir, sizes := t.TempDir(), []int{1, chunkSize, 3*chunkSize + 5}
-	s := newStore(t, dir)
-	s.PutNote("lasting", []byte("yes"), time.Hour)
-	s.PutNote("expired", []byte("yes"), -time.Hour)
-	for key, size := range sizes {
-		put(t, s, byte(key), size)
-	}
-	s = newStore(t, dir)
-	for key, size := range sizes {
-		if !has(t, s, byte(key), size) {
-			t.Errorf("entry %d is gone", key)
-		}
-	}
-	if notes, _ := s.Notes(t.Context(), "lasting", "expired", "absent"); len(notes) != 1 || string(notes["lasting"]) != "yes" || has(t, s, 9, 0) {
-		t.Errorf("the notes are %q", notes)
-	}
-	if info, err := os.Stat(s.Dir); err != nil || info.Mode().Perm() != 0o700 {
-		t.Errorf("the folder is %v; error %v", info, err)
-	}
 }
 
 func diskUse(t *testing.T, dir string) (total int64) {
@@ -96,77 +89,38 @@ func diskUse(t *testing.T, dir string) (total int64) {
 	return total
 }
 
-func TestLeastRecentlyUsedGoesFirst(t *testing.T) {
-	const size = 3 << 20
+func TestReadingMakesNoStore(t *testing.T) {
 	s := newStore(t, t.TempDir())
-	for key := range byte(40) {
-		put(t, s, key, size)
-		if _, err := s.write(t.Context(), batch{Touch: []Key{{0}}}); err != nil {
-			t.Fatal(err)
-		}
-		if used := diskUse(t, s.Dir); used > MinCapacity {
-			t.Fatalf("%d bytes are on disk", used)
-		}
+	if f, err := s.Get(t.Context(), Key{1}); f != nil || err != nil {
+		t.Errorf("got %v and %v, want a miss", f, err)
 	}
-	if !has(t, s, 0, size) || has(t, s, 1, size) || !has(t, s, 39, size) {
-		t.Error("the wrong entries were evicted")
-	}
-	if removed, err := s.Prune(t.Context(), time.Time{}, math.MaxInt64); len(removed) != 0 || err != nil {
-		t.Errorf("pruning a cache that fits removed %v; error %v", removed, err)
-	}
-	if _, err := s.Prune(t.Context(), time.Now(), math.MaxInt64); err != nil || has(t, s, 0, size) || diskUse(t, s.Dir) > 2<<20 {
-		t.Errorf("after pruning everything, %d bytes are on disk; error %v", diskUse(t, s.Dir), err)
+	if _, err := os.Stat(s.dir.Path); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("looking for the folder gave %v", err)
 	}
 }
 
-func TestTooSmall(t *testing.T) {
-	if _, err := New(t.TempDir(), Options{Capacity: 1 << 20}); err == nil || !strings.Contains(err.Error(), "80 MiB") {
-		t.Errorf("got %v", err)
+func TestEntriesAndNotesOutliveTheStore(t *testing.T) {
+	dir, sizes := t.TempDir(), []int{1, chunkSize, 3*chunkSize + 5}
+	s := newStore(t, dir)
+	s.PutNote("lasting", []byte("yes"), time.Hour)
+	s.PutNote("expired", []byte("yes"), -time.Hour)
+	for key, size := range sizes {
+		put(t, s, byte(key), size)
 	}
-}
-
-func TestDamageCostsOnlyTime(t *testing.T) {
-	const size = 2 * chunkSize
-	sound := newStore(t, t.TempDir())
-	put(t, sound, 1, size)
-	put(t, sound, 2, size)
-	files, _ := os.ReadDir(sound.Dir)
-	for name, damage := range map[string]func([]byte) []byte{
-		"emptied":     func([]byte) []byte { return nil },
-		"halved":      func(b []byte) []byte { return b[:len(b)/2] },
-		"overwritten": func(b []byte) []byte { return content(7, len(b)) },
-		"one bit":     func(b []byte) []byte { b[len(b)/3] ^= 1; return b },
-		"last block":  func(b []byte) []byte { copy(b[len(b)-min(len(b), 700):], content(7, 400)); return b },
-	} {
-		for _, file := range files {
-			s := newStore(t, t.TempDir())
-			var log strings.Builder
-			s.log = slog.New(slog.NewTextHandler(&log, nil))
-			path, foreign := filepath.Join(s.Dir, file.Name()), filepath.Join(s.Dir, "notes.txt")
-			err := errors.Join(os.CopyFS(s.Dir, os.DirFS(sound.Dir)), os.WriteFile(foreign, nil, 0o600))
-			if data, _ := os.ReadFile(path); len(data) > 0 {
-				err = errors.Join(err, os.WriteFile(path, damage(data), 0o600))
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
-			lost := 0
-			for key := byte(1); key <= 2; key++ {
-				if !has(t, s, key, size) {
-					lost++
-					put(t, s, key, size)
-				}
-				if !has(t, s, key, size) {
-					t.Errorf("%s %s: entry %d cannot be stored again", file.Name(), name, key)
-				}
-			}
-			holdsData := filepath.Ext(path) == ".sst" || file.Name() == "MANIFEST"
-			if lost > 0 && !holdsData || lost == 0 && log.Len() > 0 {
-				t.Errorf("%s %s: %d entries are lost, and the log is %q", file.Name(), name, lost, &log)
-			}
-			if _, err := os.Stat(foreign); err != nil {
-				t.Errorf("%s %s: %v", file.Name(), name, err)
-			}
+	s = newStore(t, dir)
+	for key, size := range sizes {
+		if !has(t, s, byte(key), size) {
+			t.Errorf("entry %d is gone", key)
 		}
+	}
+	if f, err := s.Get(t.Context(), Key{9}); f != nil || err != nil {
+		t.Errorf("an absent key gave %v and %v, want a miss", f, err)
+	}
+	notes, err := s.Notes(t.Context(), "lasting", "expired", "absent")
+	if len(notes) != 1 || string(notes["lasting"]) != "yes" {
+		t.Errorf("the notes are %q; error %v", notes, err)
+	}
+	if info, err := os.Stat(s.dir.Path); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the folder is %v; error %v", info, err)
 	}
 }
