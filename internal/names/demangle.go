@@ -1,4 +1,6 @@
 // Package names turns the names in a binary into text for people, paths and JSON.
+//
+// Names are untrusted input: every function here takes any bytes, and is safe for concurrent use.
 package names
 
 import (
@@ -11,36 +13,43 @@ import (
 // Limits on demangling, past which a name stays as it is stored. A few hundred
 // mangled bytes can describe gigabytes of text.
 const (
-	MaxMangled   = 16 << 10
-	maxTextPower = 18
-	MaxDemangled = 1 << maxTextPower
+	MaxMangled       = 16 << 10
+	maxDemangledLog2 = 18
+	MaxDemangled     = 1 << maxDemangledLog2
 )
 
 // Demangle returns a C++ or Rust name with its parameters and without Rust's
 // hash. Any other name comes back as it is.
 func Demangle(name string) string {
-	name, stub := cutStub(name)
-	text, _ := expand(name)
-	return text + stub
+	name, plt := cutPLT(name)
+	text, _ := tryDemangle(name)
+	return text + plt
 }
 
-func cutStub(name string) (function, suffix string) {
+// cutPLT splits the name of a PLT stub into that of its function and "@plt".
+func cutPLT(name string) (function, suffix string) {
 	if function, ok := strings.CutSuffix(name, "@plt"); ok {
 		return function, "@plt"
 	}
 	return name, ""
 }
 
-func expand(name string, options ...demangle.Option) (text string, mangled bool) {
-	if !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") && !strings.HasPrefix(name, "___Z") || len(name) > MaxMangled {
+// isMangled goes by the prefix: C++'s, Rust's, or that of a Clang block in C++.
+func isMangled(name string) bool {
+	return strings.HasPrefix(name, "_Z") || strings.HasPrefix(name, "_R") || strings.HasPrefix(name, "___Z")
+}
+
+// tryDemangle returns name itself, and false, if it cannot be demangled within the limits.
+func tryDemangle(name string, options ...demangle.Option) (text string, ok bool) {
+	if !isMangled(name) || len(name) > MaxMangled {
 		return name, false
 	}
 	defer func() {
 		if recover() != nil { // the library can panic on a damaged name
-			text, mangled = name, false
+			text, ok = name, false
 		}
 	}()
-	text, err := demangle.ToString(name, append(options, demangle.MaxLength(maxTextPower))...)
+	text, err := demangle.ToString(name, append(options, demangle.MaxLength(maxDemangledLog2))...)
 	if err != nil || text == "" || len(text) >= MaxDemangled {
 		return name, false
 	}
@@ -50,17 +59,25 @@ func expand(name string, options ...demangle.Option) (text string, mangled bool)
 // Short returns a name that people can read and type: demangled, and without
 // return type, parameters or template arguments. A suffix such as .cold stays.
 func Short(name string) string {
-	name, stub := cutStub(name)
-	text, mangled := expand(name, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams, demangle.NoABITags)
-	if mangled {
-		return withoutArguments(text) + cloneSuffix(name) + stub
+	name, plt := cutPLT(name)
+	text, ok := tryDemangle(name, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams, demangle.NoABITags)
+	if ok {
+		return withoutTemplateArgs(text) + cloneSuffix(name) + plt
 	}
-	// Go's tracebacks print main.Map[go.shape.int] as main.Map[...].
-	open, end := strings.IndexByte(name, '['), strings.LastIndexByte(name, ']')
-	if open > 0 && end > open && strings.Contains(name[:open], ".") && !strings.Contains(name[:open], "<") {
-		return name[:open] + "[...]" + name[end+1:] + stub
+	if short, ok := shortGoGeneric(name); ok {
+		return short + plt
 	}
-	return withoutArguments(name) + stub
+	return withoutTemplateArgs(name) + plt
+}
+
+// shortGoGeneric turns main.Map[go.shape.int] into main.Map[...], as Go's tracebacks do.
+func shortGoGeneric(name string) (string, bool) {
+	function, rest, _ := strings.Cut(name, "[")
+	end := strings.LastIndexByte(rest, ']')
+	if end < 0 || !strings.Contains(function, ".") || strings.Contains(function, "<") {
+		return "", false
+	}
+	return function + "[...]" + rest[end+1:], true
 }
 
 // cloneSuffix returns what follows a mangled name, such as .isra.0.cold.
@@ -75,40 +92,57 @@ func cloneSuffix(name string) string {
 	return ""
 }
 
-// withoutArguments removes <...> after a name. It keeps operator<, and Rust's
-// <T as Trait>, which no name precedes.
-func withoutArguments(name string) string {
+// withoutTemplateArgs removes each list of template or generic arguments.
+func withoutTemplateArgs(name string) string {
 	if !strings.Contains(name, "<") {
 		return name
 	}
 	out := make([]byte, 0, len(name))
 	for i := 0; i < len(name); i++ {
-		before := string(out[max(0, len(out)-len("operator< ")):])
-		inOperator := strings.HasSuffix(before, "operator") || strings.HasSuffix(before, "operator<") && name[i-1] == '<'
-		opens := name[i] == '<' && len(out) > 0 && !inOperator && !strings.HasPrefix(name[i:], "<impl ") &&
-			(!strings.ContainsRune(" <(&", rune(out[len(out)-1])) || strings.Contains(before, "operator"))
-		if !opens {
+		if !opensTemplateArgs(name, i, out) {
 			out = append(out, name[i])
 			continue
 		}
-		end := closing(name, i)
-		if end < 0 {
+		i = closingBracket(name, i)
+		if i < 0 {
 			return name
 		}
-		out, i = bytes.TrimSuffix(bytes.TrimSuffix(out, []byte(" ")), []byte("::")), end
+		out = bytes.TrimSuffix(out, []byte(" "))  // as in operator< <char>
+		out = bytes.TrimSuffix(out, []byte("::")) // as in Rust's leaf::<u8>
 	}
 	return string(out)
 }
 
-// closing returns where the < at open is closed, or -1.
-func closing(name string, open int) int {
+// opensTemplateArgs reports whether name[i] starts a list of arguments, given what
+// has been kept of name[:i]. A < can also be part of an operator's name, or start
+// Rust's <impl T> or <T as Trait>.
+func opensTemplateArgs(name string, i int, kept []byte) bool {
+	if name[i] != '<' || len(kept) == 0 || strings.HasPrefix(name[i:], "<impl ") {
+		return false
+	}
+	before := string(kept[max(0, len(kept)-len("operator< ")):])
+	switch {
+	case strings.HasSuffix(before, "operator"): // operator<
+		return false
+	case strings.HasSuffix(before, "operator<") && name[i-1] == '<': // operator<<
+		return false
+	case strings.Contains(before, "operator"): // operator< <char>
+		return true
+	}
+	// No name comes before <T as Trait>.
+	return !strings.ContainsRune(" <(&", rune(kept[len(kept)-1]))
+}
+
+// closingBracket returns the index of the > that closes the < at open, or -1.
+func closingBracket(name string, open int) int {
 	depth := 0
 	for i := open; i < len(name); i++ {
 		switch {
 		case name[i] == '<':
 			depth++
 		case name[i] == '>' && name[i-1] != '-':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

@@ -16,13 +16,21 @@ func isUnsafe(r rune, size int) bool {
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) || r == utf8.RuneError && size == 1
 }
 
-// escape copies s, writing unsafe characters and those in special with write.
-func escape(s, special string, write func(out []byte, char string, r rune) []byte) string {
-	plain := !strings.ContainsAny(s, special)
-	for i := 0; i < len(s) && plain; i++ {
-		plain = s[i]-' ' <= '~'-' '
+func isPrintableASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
 	}
-	if plain {
+	return true
+}
+
+// An escaper appends the escaped form of the character r, whose bytes are char.
+type escaper func(out []byte, char string, r rune) []byte
+
+// escape returns s with its unsafe characters, and those in special, escaped by write.
+func escape(s, special string, write escaper) string {
+	if isPrintableASCII(s) && !strings.ContainsAny(s, special) {
 		return s
 	}
 	var out []byte
@@ -38,7 +46,8 @@ func escape(s, special string, write func(out []byte, char string, r rune) []byt
 	return string(out)
 }
 
-func bytewise(format string) func([]byte, string, rune) []byte {
+// bytewise returns an escaper that formats each byte of a character.
+func bytewise(format string) escaper {
 	return func(out []byte, char string, _ rune) []byte {
 		for _, b := range []byte(char) {
 			out = fmt.Appendf(out, format, b)
