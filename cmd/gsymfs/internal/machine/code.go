@@ -3,6 +3,8 @@
 //
 // It knows x86 and arm64. For other processors, or where bytes are missing or
 // do not decode, the answer is [Unknown] and never a guess.
+//
+// A [Code] caches what it decodes, and so is not safe for concurrent use.
 package machine
 
 import (
@@ -37,45 +39,51 @@ type Function struct {
 	Name string
 }
 
-// Code is one binary's instructions. It is not safe for concurrent use.
+// Code is one binary's instructions.
 type Code struct {
-	arch      string
-	bytes     func(address uint64) []byte
-	functions func(address uint64) (Function, bool)
-	listings  map[span.Range][]Instruction
+	isa        isa // zero for an unknown processor
+	bytesAt    func(address uint64) []byte
+	functionAt func(address uint64) (Function, bool)
+	listings   map[span.Range][]Instruction // the results of disassemble
 }
 
 // NewCode takes a function that returns the code from an address to the end of
 // its section, or nil. Until its functions are known, only the bytes next to an
 // address are read, and on x86 an operand can pass for a call.
 func NewCode(arch string, codeAt func(address uint64) []byte) *Code {
-	none := func(uint64) (Function, bool) { return Function{}, false }
-	return &Code{arch, codeAt, none, map[span.Range][]Instruction{}}
+	return &Code{
+		isa:        isas[arch],
+		bytesAt:    codeAt,
+		functionAt: func(uint64) (Function, bool) { return Function{}, false },
+		listings:   map[span.Range][]Instruction{},
+	}
 }
 
 // WithFunctions returns the same code with its functions known. The two share what they have decoded.
 func (c *Code) WithFunctions(at func(address uint64) (Function, bool)) *Code {
-	return &Code{c.arch, c.bytes, at, c.listings}
+	known := *c
+	known.functionAt = at
+	return &known
 }
 
 // FunctionAt returns the function that holds an address, if it is known.
-func (c *Code) FunctionAt(address uint64) (Function, bool) { return c.functions(address) }
+func (c *Code) FunctionAt(address uint64) (Function, bool) { return c.functionAt(address) }
 
 // CanRead reports whether the processor is one whose instructions are known.
-func (c *Code) CanRead() bool { return isas[c.arch].decode != nil }
+func (c *Code) CanRead() bool { return c.isa.decode != nil }
 
 // At decodes the instruction that starts at an address.
 func (c *Code) At(address uint64) (Instruction, bool) {
 	if !c.CanRead() {
 		return Instruction{}, false
 	}
-	return isas[c.arch].decode(c.bytes(address), address)
+	return c.isa.decode(c.bytesAt(address), address)
 }
 
 // Covering returns the instruction that holds the byte at an address.
 func (c *Code) Covering(address uint64) (Instruction, bool) {
-	if width := isas[c.arch].width; width > 0 {
-		return c.At(address - address%width)
+	if c.isa.width > 0 {
+		return c.At(address - address%c.isa.width)
 	}
 	function, ok := c.FunctionAt(address)
 	if !ok {
@@ -85,25 +93,27 @@ func (c *Code) Covering(address uint64) (Instruction, bool) {
 	if listing == nil {
 		return Instruction{}, false
 	}
-	return listing[sort.Search(len(listing), func(i int) bool { return listing[i].End > address })], true
+	i := sort.Search(len(listing), func(i int) bool { return listing[i].End > address })
+	return listing[i], true
 }
 
 // IsBoundary reports whether an instruction starts at an address.
 func (c *Code) IsBoundary(address uint64) Answer {
-	const lockPrefix = 0xf0 // glibc jumps over it while there is one thread
 	in, ok := c.Covering(address)
 	if !ok {
 		return Unknown
 	}
-	return AnswerOf(in.Start == address || in.Start+1 == address && c.bytes(in.Start)[0] == lockPrefix)
+	// glibc jumps over a lock prefix while there is only one thread.
+	followsLock := in.Start+1 == address && c.bytesAt(in.Start)[0] == x86LockPrefix
+	return AnswerOf(in.Start == address || followsLock)
 }
 
 // CallBefore returns the call that returns to an address, if there is one.
 func (c *Code) CallBefore(address uint64) (Instruction, Answer) {
-	if !c.CanRead() || c.bytes(address-1) == nil {
+	if !c.CanRead() || c.bytesAt(address-1) == nil {
 		return Instruction{}, Unknown
 	}
-	const shortest, longest = 2, 7 // of a call without its prefixes
+	const shortest, longest = 2, 7 // bytes in a call, without x86's prefixes
 	var calls []Instruction
 	for size := uint64(shortest); size <= longest; size++ {
 		if !c.mayStartCall(address - size) {
@@ -120,48 +130,47 @@ func (c *Code) CallBefore(address uint64) (Instruction, Answer) {
 	if in, ok := c.Covering(address - 1); ok {
 		return in, AnswerOf(in.Kind == Call && in.End == address)
 	}
-	// An indirect call claims the least.
-	return calls[max(0, slices.IndexFunc(calls, func(in Instruction) bool { return !in.Direct }))], Yes
+	// Prefer an indirect call, which rules out no callee.
+	for _, in := range calls {
+		if !in.Direct {
+			return in, Yes
+		}
+	}
+	return calls[0], Yes
 }
 
 // mayStartCall spares decoding most bytes of x86, which is slow.
 func (c *Code) mayStartCall(address uint64) bool {
-	const direct, indirect = 0xe8, 0xff
-	code := c.bytes(address)
-	return code != nil && (isas[c.arch].width > 0 || code[0] == direct || code[0] == indirect)
+	code := c.bytesAt(address)
+	return code != nil && (c.isa.width > 0 || code[0] == x86DirectCall || code[0] == x86IndirectCall)
 }
 
 // IsSigreturn reports whether the code at an address is what a signal handler
 // returns to. A stripped libc has no name for it.
 func (c *Code) IsSigreturn(address uint64) bool {
-	return slices.ContainsFunc(isas[c.arch].sigreturn, func(code string) bool {
-		return bytes.HasPrefix(c.bytes(address), []byte(code))
+	return slices.ContainsFunc(c.isa.sigreturn, func(code string) bool {
+		return bytes.HasPrefix(c.bytesAt(address), []byte(code))
 	})
 }
 
 // Step returns how far back from a return address a sanitizer prints a frame.
-func (c *Code) Step() uint64 { return max(1, isas[c.arch].width) }
+func (c *Code) Step() uint64 { return max(1, c.isa.width) }
 
 // disassemble returns every instruction of a function, or nil unless they all
 // decode and end where it does. Data among them would make the listing drift.
 func (c *Code) disassemble(function span.Range) []Instruction {
-	const largest, mostKept = 256 << 10, 1024
-	listing, known := c.listings[function]
-	decode, code := isas[c.arch].decode, c.bytes(function.Start)
-	if known || decode == nil || function.Size() > min(largest, uint64(len(code))) {
+	const maxFunctionSize, maxListings = 256 << 10, 1024
+	if listing, ok := c.listings[function]; ok {
 		return listing
 	}
-	for at := function.Start; at < function.End; {
-		in, ok := decode(code[at-function.Start:function.Size()], at)
-		if !ok {
-			listing = nil
-			break
-		}
-		listing, at = append(listing, in), in.End
+	code := c.bytesAt(function.Start)
+	if !c.CanRead() || function.Size() > min(maxFunctionSize, uint64(len(code))) {
+		return nil
 	}
-	if len(c.listings) == mostKept {
+	if len(c.listings) == maxListings {
 		clear(c.listings)
 	}
+	listing := c.isa.decodeAll(code[:function.Size()], function.Start)
 	c.listings[function] = listing
 	return listing
 }

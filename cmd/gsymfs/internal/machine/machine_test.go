@@ -88,7 +88,8 @@ func TestAgainstLLVM(t *testing.T) {
 
 			var got []string
 			for _, in := range code.disassemble(functions["start"].Range) {
-				if callee, _ := code.Callee(in); in.Kind == Call && callee.Name != "vector" {
+				callee, _ := code.Callee(in)
+				if in.Kind == Call && callee.Name != "vector" {
 					got = append(got, fmt.Sprintf("%s:%v,%v", callee.Name, code.MayReach(in, functions["goal"].Start), code.MayLeave(in)))
 				}
 			}

@@ -1,9 +1,6 @@
 package machine
 
-import (
-	"bytes"
-	"cmp"
-)
+import "cmp"
 
 // A Comparison counts the bytes of some running code by how they agree with the binary's.
 type Comparison struct {
@@ -16,8 +13,10 @@ type Comparison struct {
 func (c *Code) Compare(address uint64, ran []byte) (result Comparison) {
 	for i := range ran {
 		at := address + uint64(i)
-		switch stored := c.bytes(at); {
+		stored := c.bytesAt(at)
+		switch {
 		case stored == nil:
+			continue
 		case stored[0] == ran[i]:
 			result.Same++
 		case c.mayBePatched(at, address, ran):
@@ -34,21 +33,27 @@ func (c *Code) Compare(address uint64, ran []byte) (result Comparison) {
 // jumps and nops for ftrace, static keys, retpolines and alternatives.
 func (c *Code) mayBePatched(at, address uint64, ran []byte) bool {
 	stored, ok := c.Covering(at)
-	// What is not known, or is cut off by an end of the copy, cannot be judged.
-	if !ok || stored.Start < address || stored.End > address+uint64(len(ran)) || isPatchSite(stored) {
+	if !ok || stored.Start < address || stored.End > address+uint64(len(ran)) {
+		return true // the instruction is unknown, or the copy has only part of it
+	}
+	if isPatchSite(stored) {
 		return true
 	}
 	code := ran[stored.Start-address:]
-	running, ok := isas[c.arch].decode(code, stored.Start)
+	running, ok := c.isa.decode(code, stored.Start)
 	if !ok {
 		return false
 	}
-	const droppedLock, smallestX86WithAddress = "\x3e", 5
-	mayHoldAddress := stored.Size() >= cmp.Or(isas[c.arch].width, smallestX86WithAddress)
+	if isPatchSite(running) {
+		return true
+	}
+	const smallestX86WithAddress = 5
+	mayHoldAddress := stored.Size() >= cmp.Or(c.isa.width, smallestX86WithAddress)
 	sameShape := running.opcode == stored.opcode && running.End == stored.End
-	return isPatchSite(running) || sameShape && (mayHoldAddress || bytes.HasPrefix(code, []byte(droppedLock)))
+	return sameShape && (mayHoldAddress || code[0] == x86DSPrefix)
 }
 
+// isPatchSite reports whether a kernel swaps instructions of this kind for others.
 func isPatchSite(in Instruction) bool {
 	return in.Kind == Call || in.Kind == Jump || in.Kind == Nop || in.Kind == Return || in.Kind == Trap
 }

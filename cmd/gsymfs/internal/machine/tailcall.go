@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// MayLeave reports whether the frame inside a call's can be in another binary.
+// MayLeave reports whether a call can lead to another binary, itself or by tail calls.
 func (c *Code) MayLeave(call Instruction) bool {
 	return c.mayTailCall(call, func(Function) bool { return false })
 }
 
-// MayReach reports whether the frame inside a call's can be at an address:
-// whether the call leads to that function, or to one that can tail-call it.
+// MayReach reports whether a call can lead to the function that holds an
+// address, itself or by tail calls.
 func (c *Code) MayReach(call Instruction, address uint64) bool {
 	goal, ok := c.FunctionAt(address)
 	if !ok { // padding, or a function that has no name either
@@ -43,14 +43,14 @@ func (c *Code) CallsElsewhere(call Instruction, isGoal func(Function) bool) bool
 // mayTailCall follows the jumps from a call's target. It returns false only if
 // it has seen them all, and none leads to a goal.
 func (c *Code) mayTailCall(call Instruction, isGoal func(Function) bool) bool {
-	const mostFunctions = 64
+	const maxFunctions = 64
 	if !call.Direct {
 		return true
 	}
 	var seen []Function
 	for pending := []uint64{call.Target}; len(pending) > 0; pending = pending[1:] {
 		function, ok := c.FunctionAt(pending[0])
-		if !ok || isGoal(function) || len(seen) == mostFunctions {
+		if !ok || isGoal(function) || len(seen) == maxFunctions {
 			return true
 		}
 		if slices.Contains(seen, function) {
