@@ -17,13 +17,18 @@ import (
 
 func cacheCommand() *cli.Command {
 	return &cli.Command{
-		Name: "cache", Usage: "show or trim the cache", Flags: sharedFlags(),
+		Name:  "cache",
+		Usage: "show or trim the cache",
+		Flags: sharedFlags(),
 		Subcommands: []*cli.Command{{
-			Name: "ls", Usage: "list the entries, the most recently used first",
+			Name:        "ls",
+			Usage:       "list the entries, the most recently used first",
 			Description: "Works beside a running mount.\n\n   gsymfs cache ls",
-			Flags:       sharedFlags(), Action: withStore(listCache),
+			Flags:       sharedFlags(),
+			Action:      withStore(listCache),
 		}, {
-			Name: "prune", Usage: "remove entries",
+			Name:  "prune",
+			Usage: "remove entries",
 			Description: `Removes the least recently used entries until the cache fits --cache-size.
 
    gsymfs cache prune --cache-size 1GiB
@@ -37,6 +42,7 @@ func cacheCommand() *cli.Command {
 	}
 }
 
+// withStore makes an action of a command that takes no arguments and works on the cache alone.
 func withStore(run func(*cli.Context, *cache.Store) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if _, err := arguments(c, 0, 0); err != nil {
@@ -65,26 +71,28 @@ func listCache(c *cli.Context, store *cache.Store) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KEY\tSIZE\tON DISK\tLAST USED\tNAME")
 	for _, e := range entries {
-		fmt.Fprintf(table, "%.6x\t%s\t%s\t%s\t%s\n", e.Key, humanize.IBytes(uint64(e.Size)), humanize.IBytes(uint64(e.Stored)),
-			e.Used.Format(time.DateTime), names.Text(e.Label))
+		size, stored := humanize.IBytes(uint64(e.Size)), humanize.IBytes(uint64(e.Stored))
+		fmt.Fprintf(table, "%x\t%s\t%s\t%s\t%s\n", e.Key[:6], size, stored, e.Used.Format(time.DateTime), names.Text(e.Label))
 	}
 	fmt.Fprintln(table, summary(entries))
 	return table.Flush()
 }
 
 func pruneCache(c *cli.Context, store *cache.Store) error {
-	before, keep := time.Time{}, int64(math.MaxInt64)
+	var before time.Time
 	if c.IsSet("older-than") {
 		before = time.Now().Add(-c.Duration("older-than"))
 	}
+	keep := int64(math.MaxInt64)
 	if c.Bool("all") {
 		keep = 0
 	}
 	removed, err := store.Prune(c.Context, before, keep)
-	if err == nil {
-		fmt.Println("removed", summary(removed))
+	if err != nil {
+		return err
 	}
-	return err
+	fmt.Println("removed", summary(removed))
+	return nil
 }
 
 func summary(entries []cache.Entry) string {

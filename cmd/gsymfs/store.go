@@ -48,14 +48,14 @@ func wouldLockOut(dir string) bool {
 		return false
 	}
 	base, err = access.Real(base)
-	return err == nil && access.Within(dir, base) && !isRoots(dir)
+	return err == nil && access.Within(dir, base) && !isOwnedByRoot(dir)
 }
 
-// isRoots reports whether root owns a folder, or the one that it would be made in.
-func isRoots(dir string) bool {
+// isOwnedByRoot reports whether root owns a folder, or the one that it would be made in.
+func isOwnedByRoot(dir string) bool {
 	info, err := os.Stat(dir)
 	if errors.Is(err, fs.ErrNotExist) && dir != "/" {
-		return isRoots(filepath.Dir(dir))
+		return isOwnedByRoot(filepath.Dir(dir))
 	}
 	return err == nil && info.Sys().(*syscall.Stat_t).Uid == 0
 }
