@@ -2,10 +2,9 @@ package integration
 
 import (
 	"errors"
+	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -22,88 +21,80 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		RequireUniqueNames:  true,
 		Setup:               setUpScript,
+		Condition:           scriptCondition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"capture": scriptCapture,
-			"mount":   scriptMount,
-			"samples": scriptSamples,
-			"sh":      scriptShell,
-			"status":  scriptStatus,
-		},
-		Condition: func(name string) (bool, error) {
-			if name != "root" {
-				return false, errors.New("unknown condition")
-			}
-			// In CI a transcript that needs root fails instead of skipping.
-			return os.Geteuid() == 0 || os.Getenv("CI") != "", nil
+			"await":     command("await PATTERN COMMAND...", 2, script.await),
+			"calc":      command("calc VARIABLE = NUMBER [+|- NUMBER]...", 3, script.calc),
+			"callsite":  command("callsite VARIABLE BINARY FUNCTION", 3, script.callsite),
+			"capture":   command("capture VARIABLE [PATTERN]", 1, script.capture),
+			"mount":     command("mount SOURCE MOUNTPOINT [FLAG...]", 2, script.mount),
+			"samples":   command("samples", 0, script.samples),
+			"sh":        command("sh 'COMMANDS'", 1, script.sh),
+			"signal":    command("signal INT|TERM MOUNTPOINT", 2, script.signal),
+			"status":    command("status N COMMAND...", 2, script.status),
+			"toolchain": command("toolchain", 0, script.toolchain),
 		},
 	})
+}
+
+// A script is a running transcript. Its methods are our commands.
+type script struct {
+	*testscript.TestScript
+	*scriptState
+}
+
+// scriptState is what a transcript's commands share.
+type scriptState struct {
+	t       testing.TB
+	servers map[string]server // by mount point
+}
+
+// stateKey is the key of the scriptState in [testscript.Env.Values].
+type stateKey struct{}
+
+// command adapts a method of script that takes at least minArgs arguments. None
+// can be negated, since "!" would accept any failure.
+func command(usage string, minArgs int, run func(script, []string)) func(*testscript.TestScript, bool, []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
+		if negated || len(args) < minArgs {
+			ts.Fatalf("usage: %s", usage)
+		}
+		run(script{ts, ts.Value(stateKey{}).(*scriptState)}, args)
+	}
 }
 
 func setUpScript(env *testscript.Env) error {
 	work := env.WorkDir
+	variables, err := furnish(work)
+	if err != nil {
+		return err
+	}
+	env.Vars = append(env.Vars, variables...)
 	env.Setenv("PATH", testbin.Path())
 	env.Setenv("HOME", work)
 	env.Setenv("LC_ALL", "C")
-	env.Setenv("GSYMFS_CACHE", filepath.Join(work, "cache"))
-	env.Setenv("GSYMFS_DEBUG_DIR", filepath.Join(work, "debug"))
-	env.Setenv("CFLAGS", "-g -O2 -fdebug-prefix-map="+work+"=/src")
-	env.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
+	env.Setenv("CHECKOUT", testbin.Root())
+	env.Setenv("GSYMFS", gsymfs)
+	env.Values[stateKey{}] = &scriptState{t: env.T().(testing.TB), servers: map[string]server{}}
+	env.Defer(func() { unmountAllUnder(work) })
 	// Some transcripts run commands as another user.
-	err := errors.Join(os.Chmod(filepath.Dir(work), 0o755), os.Chmod(work, 0o755))
-	for _, folder := range []string{"src", "mnt", "debug"} {
-		err = errors.Join(err, os.MkdirAll(filepath.Join(work, folder), 0o755))
-	}
-	return err
+	return errors.Join(os.Chmod(filepath.Dir(work), 0o755), os.Chmod(work, 0o755))
 }
 
-func checkUsage(ts *testscript.TestScript, ok bool, usage string) {
-	if !ok {
-		ts.Fatalf("usage: %s", usage)
-	}
-}
-
-func scriptCapture(ts *testscript.TestScript, negated bool, args []string) {
-	checkUsage(ts, !negated && len(args) == 1, "capture VARIABLE")
-	value := strings.TrimSpace(ts.ReadFile("stdout"))
-	if value == "" {
-		ts.Fatalf("the last command printed nothing")
-	}
-	ts.Setenv(args[0], value)
-}
-
-func scriptMount(ts *testscript.TestScript, negated bool, args []string) {
-	checkUsage(ts, !negated && len(args) >= 2, "mount SOURCE MOUNTPOINT [FLAG...]")
-	ts.Check(ts.Exec("gsymfs", append([]string{"mount", "--daemon"}, args...)...))
-	point := ts.MkAbs(args[1])
-	ts.Defer(func() {
-		_ = exec.Command(gsymfs, "unmount", point).Run() // the transcript may have done it
-	})
-}
-
-func scriptSamples(ts *testscript.TestScript, negated bool, args []string) {
-	checkUsage(ts, !negated && len(args) == 0, "samples")
-	ts.Check(ts.Exec("sh", "-c", `cp "$0"/internal/testbin/testdata/*.* "$0"/integration/testdata/*.* .`, testbin.Root()))
-}
-
-func scriptShell(ts *testscript.TestScript, negated bool, args []string) {
-	checkUsage(ts, len(args) == 1, "[!] sh 'COMMANDS'")
-	err := ts.Exec("timeout", "240", "bash", "-euo", "pipefail", "-c", args[0])
-	if !negated {
-		ts.Check(err)
-	} else if err == nil {
-		ts.Fatalf("the commands succeeded")
+// unmountAllUnder clears the mounts of daemons that a transcript has left running.
+func unmountAllUnder(dir string) {
+	mounts, _ := os.ReadFile("/proc/self/mounts") // without /proc there are no FUSE mounts either
+	for line := range strings.Lines(string(mounts)) {
+		if point := strings.Fields(line)[1]; strings.HasPrefix(point, dir+"/") {
+			unmountIfMounted(point)
+		}
 	}
 }
 
-func scriptStatus(ts *testscript.TestScript, negated bool, args []string) {
-	checkUsage(ts, !negated && len(args) >= 2, "status N COMMAND [ARGUMENT...]")
-	status := 0
-	err := ts.Exec(args[1], args[2:]...)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		status, err = exit.ExitCode(), nil
+func scriptCondition(name string) (bool, error) {
+	if name != "root" {
+		return false, fmt.Errorf("unknown condition %q", name)
 	}
-	ts.Check(err)
-	if strconv.Itoa(status) != args[0] {
-		ts.Fatalf("it exited with %d", status)
-	}
+	// In CI a transcript that needs root fails instead of skipping.
+	return os.Geteuid() == 0 || os.Getenv("CI") != "", nil
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -37,40 +37,51 @@ type soak struct {
 // promise is how long the tree may lag, and a little for the test's own clock reads.
 const promise = 2*time.Second + 100*time.Millisecond
 
-func (s *soak) rebuild(binary int, dice *rand.Rand) error {
-	model := testbin.NewModel(dice.Uint64(), testbin.Encodings()[7], 2, 6)
+func (s *soak) rebuild(binary int, rng *rand.Rand) error {
+	model := testbin.NewModel(rng.Uint64(), testbin.Encodings()[7], 2, 6)
 	// Names that do not compress fill the cache, so that it has to evict.
 	file := model.WithBallast(model.DWARF(), 1<<20)
-	b := &build{model: model, from: time.Now(), torn: dice.IntN(4) == 0}
+	b := &build{model: model, from: time.Now(), torn: rng.IntN(4) == 0}
 	s.mu.Lock()
 	previous := s.builds[binary]
 	s.builds[binary] = append(previous[max(0, len(previous)-200):], b)
 	s.mu.Unlock()
 
-	path := s.w.Join(fmt.Sprint("src/", binary))
-	var err error
-	if b.torn {
-		err = os.WriteFile(path, file, 0o644)
-	} else {
-		err = errors.Join(os.WriteFile(s.w.Join("next"), file, 0o644), os.Rename(s.w.Join("next"), path))
-	}
+	err := s.install(s.w.Join(fmt.Sprint("src/", binary)), file, b.torn)
+	s.rebuilds.Add(1)
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.rebuilds.Add(1); len(previous) > 0 {
+	if len(previous) > 0 {
 		previous[len(previous)-1].until = time.Now()
 	}
 	return err
 }
 
+// install replaces the file at path, in place or by a rename.
+func (s *soak) install(path string, file []byte, inPlace bool) error {
+	if inPlace {
+		return os.WriteFile(path, file, 0o644)
+	}
+	next := s.w.Join("next")
+	if err := os.WriteFile(next, file, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(next, path)
+}
+
 // read asks once, through a lookup file or the whole .gsym, and returns what is wrong with the answer.
-func (s *soak) read(dice *rand.Rand) error {
-	binary, address := dice.IntN(len(s.builds)), testbin.ModelBase+dice.Uint64N(1500)
-	path, whole := fmt.Sprintf("%s/%d/lookup/%x", s.point, binary, address), dice.IntN(200) == 0
+func (s *soak) read(rng *rand.Rand) error {
+	binary := rng.IntN(len(s.builds))
+	address := testbin.ModelBase + rng.Uint64N(1500)
+	whole := rng.IntN(200) == 0
+	path := fmt.Sprintf("%s/%d/lookup/%x", s.point, binary, address)
 	if whole {
 		path = fmt.Sprintf("%s/%d.gsym", s.point, binary)
 	}
 	start := time.Now()
 	data, err := os.ReadFile(path)
+	missing := errors.Is(err, syscall.ENOENT)
 	s.answers.Add(1)
 
 	s.mu.Lock()
@@ -79,30 +90,34 @@ func (s *soak) read(dice *rand.Rand) error {
 		if !b.until.IsZero() && start.Sub(b.until) > promise {
 			break
 		}
-		switch missing := errors.Is(err, syscall.ENOENT); {
+		switch {
 		case b.torn && (missing || errors.Is(err, syscall.EIO)):
 			return nil
 		case whole && err == nil && sameFrames(data, address, b.model):
 			return nil
-		case !whole && (err == nil || missing) && string(data) == lookupText(b.model, address):
+		case !whole && (err == nil || missing) && string(data) == framesOf(b.model, address):
 			return nil
 		}
 	}
 	return fmt.Errorf("%s: no recent build gives %.200q, error %w", path, data, err)
 }
 
+// sameFrames reports whether data is a whole GSYM that has the model's frames at an address.
 func sameFrames(data []byte, address uint64, m *testbin.Model) bool {
 	r, err := gsym.NewReader(data)
 	if err != nil {
 		return false
 	}
-	location, _ := r.Lookup(address, nil)
-	_, err = r.Function(r.Len() - 1)
-	return err == nil && slices.EqualFunc(location.Frames, m.Frames(address), func(f gsym.Frame, want testbin.Frame) bool {
+	if _, err := r.Function(r.Len() - 1); err != nil {
+		return false
+	}
+	location, _ := r.Lookup(address, nil) // a miss has no frames, as in the model
+	return slices.EqualFunc(location.Frames, m.Frames(address), func(f gsym.Frame, want testbin.Frame) bool {
 		return testbin.Frame{Name: r.String(f.Name), File: r.Path(f.File), Line: f.Line} == want
 	})
 }
 
+// runSoak runs a soak, and calls watch ten times while it lasts.
 func runSoak(tb testing.TB, length time.Duration, watch func(*soak)) {
 	tb.Helper()
 	s := &soak{mount: newWorld(tb).mount("--cache-size", "80MiB")}
@@ -111,20 +126,20 @@ func runSoak(tb testing.TB, length time.Duration, watch func(*soak)) {
 	var wg sync.WaitGroup
 	loop := func(seed uint64, pause time.Duration, step func(*rand.Rand) error) {
 		wg.Go(func() {
-			for dice := rand.New(rand.NewPCG(seed, 0)); ctx.Err() == nil; time.Sleep(pause) {
-				if err := step(dice); err != nil {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			for ctx.Err() == nil {
+				if err := step(rng); err != nil {
 					tb.Error(err)
 					cancel()
 				}
+				time.Sleep(pause)
 			}
 		})
 	}
 	for binary := range s.builds {
-		if err := s.rebuild(binary, rand.New(rand.NewPCG(uint64(binary), 1))); err != nil {
-			tb.Fatal(err)
-		}
+		s.w.check(s.rebuild(binary, rand.New(rand.NewPCG(uint64(binary), 1))))
 	}
-	loop(99, 200*time.Millisecond, func(dice *rand.Rand) error { return s.rebuild(dice.IntN(len(s.builds)), dice) })
+	loop(99, 200*time.Millisecond, func(rng *rand.Rand) error { return s.rebuild(rng.IntN(len(s.builds)), rng) })
 	for reader := range uint64(32) {
 		loop(reader, time.Millisecond, s.read)
 	}
@@ -135,8 +150,8 @@ func runSoak(tb testing.TB, length time.Duration, watch func(*soak)) {
 		}
 		watch(s)
 	}
-	// A hung reader would keep this from returning.
-	if wg.Wait(); s.stat("conversions") <= int64(len(s.builds)) {
+	wg.Wait() // a hung reader would keep this from returning
+	if s.stat("conversions") <= int64(len(s.builds)) {
 		tb.Error("no rebuilt binary was converted")
 	}
 }
@@ -145,51 +160,11 @@ func TestSoak(t *testing.T) {
 	runSoak(t, 8*time.Second, func(*soak) {})
 }
 
-// status returns a figure in MB from the server's /proc/PID/status.
-func (m *mount) status(key string) float64 {
-	kB := regexp.MustCompile(key + `:\s+(\d+)`).FindSubmatch(m.w.Read(fmt.Sprintf("/proc/%d/status", m.Process.Pid)))
-	return float64(number(m.w.t, string(kB[1]))) / 1000
-}
-
-func (m *mount) footprint() string {
-	return fmt.Sprintf("resident %.0f MB, heap %.1f MB, %s descriptors, %d binaries, %d nodes", m.status("VmRSS"), float64(m.stat("heap_bytes"))/1e6,
-		m.w.Run(fmt.Sprintf("ls /proc/%d/fd | wc -l", m.Process.Pid)), m.stat("binaries"), m.stat("nodes"))
-}
-
 func BenchmarkSoak(b *testing.B) {
 	runSoak(b, 10*time.Minute, func(s *soak) {
-		fmt.Printf("%d answers, %d rebuilds, %d conversions; %s; cache %s MiB\n", s.answers.Load(), s.rebuilds.Load(), s.stat("conversions"),
-			s.footprint(), s.w.Run("(du -sm cache 2>/dev/null || true) | cut -f1"))
+		usage, _, _ := s.w.Try("du -sm cache") // fails if a file goes meanwhile, but still prints a total
+		cacheMiB, _, _ := strings.Cut(usage, "\t")
+		fmt.Printf("%d answers, %d rebuilds, %d conversions; %s; cache %s MiB\n",
+			s.answers.Load(), s.rebuilds.Load(), s.stat("conversions"), s.footprint(), cacheMiB)
 	})
-}
-
-// BenchmarkScale shows what size does to a server: of its source, and of the number of names asked for.
-func BenchmarkScale(b *testing.B) {
-	w := newWorld(b)
-	file, _ := testbin.Sample(1)
-	for _, files := range []int{10_000, 100_000} {
-		source := fmt.Sprint(files)
-		for i := range files {
-			w.Write(fmt.Sprint(source, "/", i), file)
-		}
-		start := time.Now()
-		m := w.mountAt(source, "mnt")
-		mounted, before := time.Since(start), m.status("VmHWM")
-		listed := timed(func() { w.want("ls -f mnt | wc -l", fmt.Sprint(2*files+4)) })
-		fmt.Printf("%d files: mounted in %.0f ms, listed in %.2f s and %.0f MB\n", files, 1000*mounted.Seconds(), listed, m.status("VmHWM")-before)
-		m.stop(syscall.SIGTERM)
-	}
-
-	w.Run("cp " + gsymfs + " src/app")
-	m := w.mount()
-	addresses := w.sampleAddresses("src/app", 1_500_000)
-	slices.Sort(addresses)
-	addresses = slices.Compact(addresses)[:1_000_000]
-	readAll(b, m.point+"/app/lookup", addresses[:1])
-	fmt.Println("after one lookup:", m.footprint())
-	readAll(b, m.point+"/app/lookup", addresses)
-	fmt.Println("after a million:", m.footprint())
-	w.until("the binary is released", func() bool { return m.stat("binaries") == 0 })
-	time.Sleep(time.Second)
-	fmt.Println("when idle:", m.footprint())
 }
