@@ -18,11 +18,14 @@ type constantFS struct {
 	files atomic.Uint64
 }
 
-const constantText, firstFile = appFrames + "\n", 1 << 32
+const (
+	constantText = appFrames + "\n" // the content of every file
+	firstFile    = 1 << 32          // lower node IDs are folders
+)
 
 func serveConstant(point string) {
-	server, err := fuse.NewServer(&constantFS{RawFileSystem: fuse.NewDefaultRawFileSystem()}, point,
-		&fuse.MountOptions{Options: []string{"ro"}, DisableXAttrs: true, DisableSplice: true})
+	fs := &constantFS{RawFileSystem: fuse.NewDefaultRawFileSystem()}
+	server, err := fuse.NewServer(fs, point, &fuse.MountOptions{Options: []string{"ro"}, DisableXAttrs: true, DisableSplice: true})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -37,7 +40,8 @@ func constantAttr(id uint64) fuse.Attr {
 }
 
 func (c *constantFS) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
-	if out.NodeId = in.NodeId + 1; name[0] == '0' {
+	out.NodeId = in.NodeId + 1
+	if name[0] == '0' {
 		out.NodeId = firstFile + c.files.Add(1)
 	}
 	out.Attr = constantAttr(out.NodeId)
