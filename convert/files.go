@@ -2,38 +2,56 @@ package convert
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"slices"
-	"sync"
 
-	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
-	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
 // files holds the inputs once their headers are read.
 type files struct {
 	binary                  *object.File
-	debug, supplement, mini *object.File // each may be nil
-	split                   map[uint64]*splitFile
+	debug, supplement, mini *object.File          // each may be nil; mini is the binary's MiniDebugInfo
+	split                   map[uint64]*splitFile // by unit ID
 }
 
-func openFiles(inputs []locate.Input, arch string) (*files, error) {
+// openFiles opens all but the split files. Their sections are inflated in pool.
+func openFiles(ctx context.Context, inputs []locate.Input, arch string, pool *parallel.Pool) (*files, error) {
+	open := func(in locate.Input) (file *object.File, err error) {
+		err = in.Use(func(f *os.File) error {
+			file, err = object.OpenContext(ctx, f, arch)
+			return err
+		})
+		if err == nil {
+			file.Go = pool.Go
+		}
+		return file, err
+	}
+	// mostOpen bounds the descriptors that split files take, at any number of jobs.
+	const mostOpen = 4
+	descriptors := make(chan struct{}, mostOpen)
+	openSplit := func(in locate.Input) (*object.File, error) {
+		descriptors <- struct{}{}
+		defer func() { <-descriptors }()
+		return open(in)
+	}
+
 	f := &files{split: map[uint64]*splitFile{}}
-	slots := make(chan struct{}, mostOpen)
 	for _, in := range inputs {
 		var err error
 		switch in.Role {
 		case locate.Binary:
-			f.binary, err = openInput(in, arch)
+			f.binary, err = open(in)
 		case locate.Debug:
-			f.debug, err = openInput(in, arch)
+			f.debug, err = open(in)
 		case locate.Supplement:
-			f.supplement, err = openInput(in, arch)
+			f.supplement, err = open(in)
 		case locate.Split:
-			s := &splitFile{input: in, slots: slots, pending: len(in.Units)}
+			s := &splitFile{input: in, open: openSplit, pending: len(in.Units)}
 			for _, id := range in.Units {
 				f.split[id] = s
 			}
@@ -50,80 +68,28 @@ func openFiles(inputs []locate.Input, arch string) (*files, error) {
 	return f, nil
 }
 
-func openInput(in locate.Input, arch string) (file *object.File, err error) {
-	err = in.Use(func(f *os.File) error {
-		file, err = object.Open(f, arch)
-		return err
-	})
-	return file, err
-}
-
 // ofProgram returns the files that have the program's symbols and addresses.
-func (f *files) ofProgram() []*object.File {
-	return slices.DeleteFunc([]*object.File{f.binary, f.debug, f.mini}, func(file *object.File) bool { return file == nil })
-}
+func (f *files) ofProgram() []*object.File { return present(f.binary, f.debug, f.mini) }
 
+// withDWARF returns the file that has the program's DWARF, if any does.
 func (f *files) withDWARF() *object.File { return cmp.Or(f.debug, f.binary) }
 
-func (f *files) close() {
-	for _, file := range []*object.File{f.binary, f.debug, f.supplement, f.mini} {
-		if file != nil {
-			file.Close()
-		}
+// closeDWARF gives back the memory of the debug sections.
+func (f *files) closeDWARF() {
+	for _, file := range present(f.withDWARF(), f.supplement) {
+		file.CloseDWARF()
 	}
 	for _, s := range f.split {
 		s.close()
 	}
 }
 
-// mostOpen bounds the descriptors that split files take, at any number of jobs.
-const mostOpen = 4
-
-// A splitFile is mapped only while its units are being converted, because a
-// program can have more .dwo files than a process may have mappings.
-type splitFile struct {
-	input locate.Input
-	slots chan struct{} // one is held while the file is open
-
-	mu      sync.Mutex
-	file    *object.File
-	dwarf   *dwarf.SplitFile
-	users   int
-	pending int // units not yet converted
-}
-
-// acquire opens the file. Call release afterwards, even on an error.
-func (s *splitFile) acquire() (_ *dwarf.SplitFile, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.users++
-	if s.file == nil {
-		s.slots <- struct{}{}
-		s.file, err = openInput(s.input, "")
-		<-s.slots
-		if err != nil {
-			return nil, err
-		}
-	}
-	if s.dwarf == nil {
-		s.dwarf, err = objdwarf.LoadSplit(s.file)
-	}
-	return s.dwarf, err
-}
-
-func (s *splitFile) release() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.users--
-	s.pending--
-	if s.users == 0 && s.pending <= 0 {
-		s.close()
+func (f *files) close() {
+	for _, file := range present(f.binary, f.debug, f.supplement, f.mini) {
+		file.Close()
 	}
 }
 
-func (s *splitFile) close() {
-	if s.file != nil {
-		s.file.Close()
-		s.file, s.dwarf = nil, nil
-	}
+func present(files ...*object.File) []*object.File {
+	return slices.DeleteFunc(files, func(file *object.File) bool { return file == nil })
 }

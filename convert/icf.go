@@ -1,11 +1,12 @@
 package convert
 
 import (
+	"bytes"
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
@@ -18,64 +19,170 @@ import (
 //	BOLT   every DIE, but only one has inlined calls and a line sequence
 //	ld64   one DIE, and one line sequence
 //
-// This file pairs a DIE with its own sequence. Symbols are paired in names.go,
-// and aliases.go judges those of functions that left no DWARF.
+// An answer must take its name, lines and inlined calls from one of those functions.
+// This file recognises folded code and chooses its DIE. Then icf_lines.go
+// chooses that DIE's line sequence, and icf_names.go its symbol.
+//
+// A folded function without debug data leaves nothing but its symbol, and no linker
+// records whether it folded. So several symbols at one address count as folded
+// functions, unless something shows that they are aliases.
+
+// An icfKind is what the tool that wrote a binary is able to fold.
+type icfKind uint8
+
+const (
+	foldsNothing           icfKind = iota // GNU ld, and any linker with -r
+	foldsSections                         // lld, mold, and the linkers of PE
+	foldsSectionsAndLocals                // gold, which also drops the local symbols of what it folds
+	foldsFunctions                        // the linkers of Mach-O, and BOLT
+)
+
+// icfKindOf assumes, where the linker is unknown, that it can fold.
+func icfKindOf(f *files) (icfKind, error) {
+	has := func(section string) bool {
+		return slices.ContainsFunc(f.ofProgram(), func(file *object.File) bool { return file.Has(section) })
+	}
+	switch {
+	case f.binary.Relocatable:
+		return foldsNothing, nil
+	case f.binary.IsMachO() || has(".note.bolt_info"):
+		return foldsFunctions, nil
+	case has(".note.gnu.gold-version"):
+		return foldsSectionsAndLocals, nil
+	case f.binary.IsPE() || !has(".comment"):
+		return foldsSections, nil
+	}
+	// Of the other ELF linkers, only GNU ld does not sign its output.
+	for _, file := range f.ofProgram() {
+		comment, err := file.Section(".comment").Bytes()
+		if err != nil || bytes.Contains(comment, []byte("Linker: ")) || bytes.Contains(comment, []byte("mold ")) {
+			return foldsSections, err
+		}
+	}
+	return foldsNothing, nil
+}
+
+// mayHaveFoldedSymbols reports whether a symbol at an address may be that of a
+// folded function which left no DWARF there.
+func (w *worker) mayHaveFoldedSymbols(address uint64) bool {
+	symbols := w.symbols.at(address)
+	return len(symbols) > 1 && w.mayBeFoldedAt(address) && !areAliases(symbols)
+}
+
+// mayHaveLostSymbol reports whether the one symbol at a function's start may be
+// another function's. A mangled one cannot be compared without a linkage name.
+func (w *worker) mayHaveLostSymbol(start uint64, names *dieNames) bool {
+	symbols := w.symbols.at(start)
+	if w.layout.icf != foldsSectionsAndLocals || len(symbols) != 1 || len(names.Name)+len(names.Linkage) == 0 {
+		return false
+	}
+	name := symbols[0].Name
+	if isMangled(name) && len(names.Linkage) == 0 {
+		return false
+	}
+	isOwn := names.match(name) || areRelated(name, names.Linkage) || areRelated(name, names.Name)
+	return !isOwn && w.mayBeFoldedAt(start)
+}
+
+// mayBeFoldedAt reports whether the linker could have folded the unit's code at an address.
+func (w *worker) mayBeFoldedAt(address uint64) bool {
+	switch w.layout.icf {
+	case foldsNothing:
+		return false
+	case foldsFunctions:
+		return true
+	default:
+		// Assembly is full of aliases and seldom folded, and Go's code is all one section.
+		language := w.dies.Language
+		return !language.IsAssembly() && !language.IsGo() && !w.sharesSection(address)
+	}
+}
+
+// sharesSection reports whether the function at an address has an unfolded neighbour in
+// its line sequence, and so in its section, which is folded whole or not at all.
+func (w *worker) sharesSection(address uint64) bool {
+	const sample = 16 // keeps the work on a section linear
+	sequences := w.lines.covering(address)
+	if len(sequences) != 1 {
+		return false
+	}
+	section := sequences[0].Range
+	claims := w.symbols.claimsIn(section)
+	return slices.ContainsFunc(claims[:min(len(claims), sample)], func(claim span.Claim) bool {
+		s := &w.symbols.code[claim.Owner]
+		isNeighbour := s.Kind == object.Function && s.Address != address && section.Contains(s.Address)
+		return isNeighbour && areAliases(w.symbols.at(s.Address))
+	})
+}
+
+// foldedIn returns the addresses in a gap whose rows may be of just one of the symbols there.
+func (w *worker) foldedIn(gap span.Range) (starts []uint64) {
+	if w.dies.Language.IsAssembly() {
+		return nil
+	}
+	for _, claim := range w.symbols.claimsIn(gap) {
+		start := w.symbols.addresses[claim.Owner]
+		if gap.Contains(start) && w.mayBeFoldedRows(start) {
+			starts = append(starts, start)
+		}
+	}
+	return starts
+}
+
+// mayBeFoldedRows reports whether loose rows at an address may be a folded function's.
+func (w *worker) mayBeFoldedRows(start uint64) bool {
+	symbols := w.symbols.at(start)
+	if len(symbols) < 2 || w.layout.icf == foldsNothing && areAliases(symbols) {
+		return false
+	}
+	// Where every function has a DIE, rows without one are a folded function's.
+	return w.mayHaveFoldedSymbols(start) || w.declaresFunctions()
+}
 
 // isFoldedAway recognises a function that BOLT dropped by its inlined calls, which went with it.
 func (w *worker) isFoldedAway(fn *function, part span.Range) bool {
-	next := fn.mark + 1
-	hadCalls := next < len(w.marks) && w.marks[next].Role == dwarf.RoleInlined && int(w.marks[next].Parent) == fn.mark
-	return hadCalls && w.folding == foldsFunctions && len(w.symbols.at(part.Start)) > 1 && !w.hasCalls(fn)
+	next := fn.die + 1
+	hadCalls := next < len(w.outline) && w.outline[next].Role == dwarf.RoleInlined && int(w.outline[next].Parent) == fn.die
+	return hadCalls && w.layout.icf == foldsFunctions && len(w.symbols.at(part.Start)) > 1 && !w.hasCalls(fn)
 }
 
-// far is the distance between lines of different files.
-const far = math.MaxUint32
-
-// distance returns how many lines a row comes after a place, or far.
-func (l *unitLines) distance(from gsym.Row, to dwarf.Row) uint32 {
-	if from.Line == 0 || to.Line < from.Line || l.file(uint64(to.File)) != from.File {
-		return far
-	}
-	return to.Line - from.Line
-}
-
-// dropTwins sorts w.claims, and leaves one function of the unit to each range.
-func (w *worker) dropTwins() {
+// markDuplicates sorts w.claims, and notes all but one of the unit's functions that share a range.
+func (w *worker) markDuplicates() {
 	slices.SortFunc(w.claims, func(a, b span.Claim) int {
 		if a.Start != b.Start {
 			return cmp.Compare(a.Start, b.Start)
 		}
 		return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Owner, b.Owner))
 	})
-	clear(w.twins)
-	for rest := w.claims; len(rest) > 0; {
+	clear(w.duplicates)
+	for claims := w.claims; len(claims) > 0; {
 		n := 1
-		for n < len(rest) && rest[n].Range == rest[0].Range {
+		for n < len(claims) && claims[n].Range == claims[0].Range {
 			n++
 		}
 		if n > 1 {
-			kept := w.keptTwin(rest[:n])
-			for _, claim := range rest[:n] {
-				w.twins[claim] = claim == kept
+			kept := w.keptFunction(claims[:n])
+			for _, claim := range claims[:n] {
+				w.duplicates[claim] = claim != kept
 			}
 		}
-		rest = rest[n:]
+		claims = claims[n:]
 	}
 }
 
-// keptTwin returns the function that still has inlined calls, or else the one
-// declared closest above the code's first line.
-func (w *worker) keptTwin(twins []span.Claim) span.Claim {
-	start := twins[0].Start
+// keptFunction returns, of some functions with one range, the one that still has
+// inlined calls, or else the one declared closest above the code's first line.
+func (w *worker) keptFunction(folded []span.Claim) span.Claim {
+	start := folded[0].Start
 	sequences := w.lines.covering(start)
 	if sequences == nil {
-		return twins[0]
+		return folded[0]
 	}
 	opening := sequences[0].Opening
 	if opening.Address != start {
 		opening = w.lines.rowsFrom(sequences[0], start)[0]
 	}
-	misfit := func(claim span.Claim) uint64 {
+	cost := func(claim span.Claim) uint64 {
 		fn := &w.functions[claim.Owner]
 		distance := uint64(w.lines.distance(w.declarationOf(fn), opening))
 		if !w.hasCalls(fn) {
@@ -83,146 +190,18 @@ func (w *worker) keptTwin(twins []span.Claim) span.Claim {
 		}
 		return distance
 	}
-	return slices.MinFunc(twins, func(a, b span.Claim) int { return cmp.Compare(misfit(a), misfit(b)) })
+	return slices.MinFunc(folded, func(a, b span.Claim) int { return cmp.Compare(cost(a), cost(b)) })
 }
 
 func (w *worker) declarationOf(fn *function) gsym.Row {
-	return w.lines.declaration(w.entries.At(w.marks[fn.mark]))
+	return w.lines.declaration(w.ref(fn.die))
 }
 
+// hasCalls reports whether a function has inlined calls. It may overwrite w.tree.
 func (w *worker) hasCalls(fn *function) bool {
 	if !fn.treeSeen {
-		fn.treeSeen, fn.hasCalls = true, w.readTree(fn.mark) == nil && w.tree.hasCalls
+		fn.treeSeen = true
+		fn.hasCalls = w.readTree(fn.die) == nil && w.tree.hasCalls
 	}
 	return fn.hasCalls
-}
-
-// choose returns the sequence that is a function's own in r, or nil if that
-// cannot be told. Each frame narrows the choice, starting with the outer one:
-// the lines of its own code must be next to where its DIE puts it.
-func (l *unitLines) choose(candidates []*dwarf.Sequence, r span.Range, tree *inlineTree) *dwarf.Sequence {
-	if len(candidates) == 1 {
-		return candidates[0]
-	}
-	const mostFrames = 16 // instances of a template can be alike in all
-	first := candidates[0]
-	for _, s := range candidates {
-		r.End = min(r.End, s.End)
-	}
-	for i := -1; i < min(len(tree.calls), mostFrames) && len(candidates) > 1; i++ {
-		f := tree.frame(i, r)
-		if declared := l.declaration(f.entry); declared.Line != 0 {
-			candidates = l.closestBelow(candidates, &f, declared)
-		} else {
-			candidates = l.closestAround(candidates, &f)
-		}
-	}
-	best := candidates[0]
-	alike := !slices.ContainsFunc(candidates, func(s *dwarf.Sequence) bool { return !slices.Equal(l.rowsIn(s, r), l.rowsIn(best, r)) })
-	if alike || l.declaration(tree.function).Line != 0 || best == first && l.listsOnce(best.Start) {
-		return best
-	}
-	return nil
-}
-
-// listsOnce reports whether just one of the unit's ranges starts at address. Of
-// several folded functions, lld then kept the first, and tombstoned the others.
-func (l *unitLines) listsOnce(address uint64) bool {
-	if l.starts == nil {
-		l.starts = map[uint64]int{}
-		ranges, _ := l.unit.Ranges() // without them, the answer is no
-		for _, r := range ranges {
-			l.starts[r.Start]++
-		}
-	}
-	return l.starts[address] == 1
-}
-
-// A frame is a function or an inlined call, without the calls inside it.
-type frame struct {
-	entry   dwarf.Ref
-	isOuter bool
-	code    []span.Range
-	call    gsym.Row // where it makes one of those calls
-}
-
-// frame returns call i as far as it is within r, or the function itself for -1.
-func (t *inlineTree) frame(i int, r span.Range) frame {
-	f, ranges, depth := frame{entry: t.function, isOuter: i < 0}, []span.Range{r}, -1
-	if i >= 0 {
-		f.entry.Offset, ranges, depth = t.offsets[i], t.calls[i].Ranges, t.calls[i].Depth
-	}
-	var inner []span.Range
-	for _, call := range t.calls[i+1:] {
-		if call.Depth <= depth {
-			break
-		}
-		if call.Depth == depth+1 {
-			inner, f.call = append(inner, call.Ranges...), gsym.Row{File: call.CallFile, Line: call.CallLine}
-		}
-	}
-	calls := span.NewSet(inner)
-	for _, part := range ranges {
-		f.code = slices.AppendSeq(f.code, calls.Gaps(part.Intersect(r)))
-	}
-	return f
-}
-
-// nearest returns the least distances from a place to the rows that a sequence
-// has for a frame: to those above the place, and to those below.
-func (l *unitLines) nearest(s *dwarf.Sequence, f *frame, place gsym.Row) (above, below uint32) {
-	above, below = far, far
-	note := func(row dwarf.Row) {
-		below = min(below, l.distance(place, row))
-		if row.Line != 0 && row.Line <= place.Line && l.file(uint64(row.File)) == place.File {
-			above = min(above, place.Line-row.Line)
-		}
-	}
-	// GCC opens with the function's own line, even if an inlined call replaces it at once.
-	if f.isOuter && s.Opening != l.Rows(s)[0] {
-		note(s.Opening)
-	}
-	for _, code := range f.code {
-		for _, row := range l.rowsIn(s, code) {
-			if row.Address >= code.Start {
-				note(row)
-			}
-		}
-	}
-	return above, below
-}
-
-// closestBelow keeps the sequences whose lines come soonest after a frame's declaration.
-func (l *unitLines) closestBelow(candidates []*dwarf.Sequence, f *frame, declared gsym.Row) []*dwarf.Sequence {
-	distances := make([]uint32, len(candidates))
-	for i, s := range candidates {
-		_, distances[i] = l.nearest(s, f, declared)
-	}
-	least := slices.Min(distances)
-	return keep(candidates, func(i int) bool { return distances[i] == least })
-}
-
-// closestAround is for -gline-tables-only, which declares nothing. A frame's
-// lines are then the nearest above or the nearest below a call that it makes.
-func (l *unitLines) closestAround(candidates []*dwarf.Sequence, f *frame) []*dwarf.Sequence {
-	above, below := make([]uint32, len(candidates)), make([]uint32, len(candidates))
-	for i, s := range candidates {
-		above[i], below[i] = l.nearest(s, f, f.call)
-	}
-	leastAbove, leastBelow := slices.Min(above), slices.Min(below)
-	if leastAbove == far && leastBelow == far {
-		return candidates
-	}
-	return keep(candidates, func(i int) bool {
-		return above[i] != far && above[i] == leastAbove || below[i] != far && below[i] == leastBelow
-	})
-}
-
-func keep(candidates []*dwarf.Sequence, fits func(i int) bool) (kept []*dwarf.Sequence) {
-	for i, s := range candidates {
-		if fits(i) {
-			kept = append(kept, s)
-		}
-	}
-	return kept
 }

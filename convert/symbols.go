@@ -3,19 +3,18 @@ package convert
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"os"
 	"slices"
 	"sort"
 
 	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/radix"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 // A symbolTable is the symbols of all inputs together.
 type symbolTable struct {
-	code      []object.Symbol // by address, then by fitness to name the code there
+	code      []object.Symbol // by address, then by comparePreference
 	addresses []uint64        // of each, packed for searching
 	data      []object.Symbol
 	// claims is the code that each symbol would name if there were no debug
@@ -23,103 +22,32 @@ type symbolTable struct {
 	claims []span.Claim
 }
 
-// readSymbols sets c.symbols, and c.code, which symbols can add to.
-func (c *conversion) readSymbols() error {
-	binary := c.files.binary
-	symbols, err := c.gatherSymbols()
-	if err != nil {
-		return err
-	}
-	sections := binary.UnflaggedCode(symbols)
-	for _, section := range binary.Code {
-		sections = append(sections, section.Range())
-	}
-	var limits []uint64 // where code without a size must end
-	for _, section := range sections {
-		limits = append(limits, section.End)
-	}
-	c.code = span.NewSet(sections)
-	if len(c.code) == 0 {
-		return errors.New("it has no code section")
-	}
-
-	t := &symbolTable{}
-	t.code = sortSymbols(slices.DeleteFunc(symbols, func(s object.Symbol) bool {
-		inCode := c.code.Contains(s.Address)
-		if s.Kind == object.Data && inCode {
-			limits = append(limits, s.Address)
-		}
-		if s.Kind == object.Data && c.Symbols {
-			t.data = append(t.data, s)
-		}
-		return s.Kind == object.Data || !inCode
-	}))
+// newSymbolTable takes over both slices. Call claim next.
+func newSymbolTable(code, data []object.Symbol) *symbolTable {
+	t := &symbolTable{code: sortSymbols(code), data: data}
 	t.addresses = make([]uint64, len(t.code))
 	for i := range t.code {
 		t.addresses[i] = t.code[i].Address
 	}
-	if t.hasUnsized() {
-		starts, err := c.functionStarts()
-		if err != nil {
-			return err
-		}
-		limits = append(limits, starts...)
-	}
-	t.claim(limits, c.code)
-	c.symbols = t
-	return nil
-}
-
-// gatherSymbols returns the symbols of all inputs.
-func (c *conversion) gatherSymbols() (all []object.Symbol, err error) {
-	f := c.files
-	f.mini, err = f.binary.MiniDebugInfo()
-	if errors.Is(err, os.ErrNotExist) {
-		err = nil
-	}
-	if err := c.warnings.tolerate(err); err != nil {
-		return nil, err
-	}
-	for _, file := range f.ofProgram() {
-		symbols, err := file.SymbolsFor(f.binary)
-		if err := c.warnings.tolerate(err); err != nil {
-			return nil, err
-		}
-		if all == nil {
-			all = symbols
-		} else {
-			all = append(all, symbols...)
-		}
-	}
-	return all, nil
-}
-
-// functionStarts returns where the unwind tables of all inputs start functions.
-func (c *conversion) functionStarts() ([]uint64, error) {
-	starts := c.files.binary.Starts()
-	for _, file := range c.files.ofProgram() {
-		more, err := file.DebugFrameStarts()
-		if err := c.warnings.tolerate(err); err != nil {
-			return nil, err
-		}
-		starts = append(starts, more...)
-	}
-	return starts, nil
+	return t
 }
 
 // sortSymbols sorts in place and drops repeats, as most symbols are in .dynsym too.
 func sortSymbols(symbols []object.Symbol) []object.Symbol {
-	radix.Sort(symbols, func(s *object.Symbol) uint64 { return s.Address }, compareFitness)
-	return slices.CompactFunc(symbols, func(a, b object.Symbol) bool { return a.Address == b.Address && compareFitness(a, b) == 0 })
+	radix.Sort(symbols, func(s *object.Symbol) uint64 { return s.Address }, comparePreference)
+	return slices.CompactFunc(symbols, func(a, b object.Symbol) bool {
+		return a.Address == b.Address && comparePreference(a, b) == 0
+	})
 }
 
-// compareFitness orders symbols at one address as perf does, so that it sees
+// comparePreference orders symbols at one address as perf does, so that it sees
 // its own name in our outer frame. An IFUNC comes last: it is not its resolver's name.
-func compareFitness(a, b object.Symbol) int {
+func comparePreference(a, b object.Symbol) int {
 	last := func(x, y bool) int {
-		if x == y {
+		switch {
+		case x == y:
 			return 0
-		} else if x {
+		case x:
 			return 1
 		}
 		return -1
@@ -136,14 +64,15 @@ func compareFitness(a, b object.Symbol) int {
 	)
 }
 
-// at returns the symbols at an address, the fittest first.
+// at returns the symbols at an address, the preferred first.
 func (t *symbolTable) at(address uint64) []object.Symbol {
 	first, _ := slices.BinarySearch(t.addresses, address)
 	return t.groupAt(first, address)
 }
 
+// groupAt returns the symbols from first on that are at an address.
 func (t *symbolTable) groupAt(first int, address uint64) []object.Symbol {
-	// Most groups have one symbol, but folding can put thousands together.
+	// Most groups have one symbol, but ICF can put thousands together.
 	rest, bound := t.addresses[first:], 1
 	for bound < len(rest) && rest[bound] == address {
 		bound *= 2
@@ -152,7 +81,7 @@ func (t *symbolTable) groupAt(first int, address uint64) []object.Symbol {
 	return t.code[first : first+n]
 }
 
-// hasUnsized reports whether, at some address, even the fittest symbol has no size.
+// hasUnsized reports whether, at some address, even the preferred symbol has no size.
 func (t *symbolTable) hasUnsized() bool {
 	for i := range t.code {
 		if t.code[i].Size == 0 && (i == 0 || t.addresses[i-1] != t.addresses[i]) {
@@ -174,10 +103,11 @@ func (t *symbolTable) claim(limits []uint64, code span.Set) {
 		room := code.From(address)[0].End - address
 		var longest uint64
 		for j, s := range group {
-			// A less fit symbol names only what the fitter ones fall short of.
+			// A later symbol names only what the preferred ones fall short of.
 			if size := min(s.Size, room); size > longest {
 				claims = append(claims, span.Claim{Range: span.Range{Start: address, End: address + size}, Owner: i + j})
-				longest, sizedUntil = size, max(sizedUntil, address+size)
+				longest = size
+				sizedUntil = max(sizedUntil, address+size)
 			}
 		}
 		next := i + len(group)
@@ -189,7 +119,7 @@ func (t *symbolTable) claim(limits []uint64, code span.Set) {
 			}
 			claims = append(claims, span.Claim{Range: span.Range{Start: address, End: end}, Owner: i})
 		}
-		i += len(group)
+		i = next
 	}
 	t.claims = span.Flatten(make([]span.Claim, 0, len(claims)), claims)
 }
@@ -212,7 +142,25 @@ func (t *symbolTable) isSplit(r span.Range) bool {
 	return next < len(t.addresses) && t.addresses[next] < r.End
 }
 
-// variables returns the fittest data symbol at each address.
+// aliases returns the code symbols that no record restates in name, start and size.
+func (t *symbolTable) aliases(records []*gsym.Record, builder *gsym.Builder) []Symbol {
+	byStart := make(map[uint64]*gsym.Record, len(records))
+	for _, r := range records {
+		byStart[r.Range().Start] = r
+	}
+	var aliases []Symbol
+	for _, s := range t.code {
+		r := byStart[s.Address]
+		restated := r != nil && r.Name == builder.String(s.Name) &&
+			(s.Size == 0 || s.Size == r.Range().Size()) && !t.isSplit(r.Range())
+		if !restated {
+			aliases = append(aliases, Symbol{string(s.Name), s.Address, s.Size})
+		}
+	}
+	return aliases
+}
+
+// variables returns the preferred data symbol at each address.
 func (t *symbolTable) variables() []Symbol {
 	var variables []Symbol
 	for _, s := range sortSymbols(t.data) {

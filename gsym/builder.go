@@ -18,6 +18,9 @@ import (
 // A Builder collects functions for one file. Until Finish, its methods may be
 // called from many goroutines.
 type Builder struct {
+	// Jobs is the most cores that Finish uses. Zero means all.
+	Jobs int
+
 	strings  interner
 	paths    interner
 	unknown  FileID

@@ -56,11 +56,11 @@ func (c *countingWriter) Write(p []byte) (int, error) {
 
 // layOut gives the records their final numbers, a run of them on each core.
 func (b *Builder) layOut(h Header, records []*Record) (*Image, error) {
-	t, err := b.newTables(parallel.Runs(records, b.usageOf))
+	t, err := b.newTables(parallel.Runs(b.Jobs, records, b.usageOf))
 	if err != nil {
 		return nil, err
 	}
-	encoded := parallel.Runs(records, func(run []*Record) encodedRun { return t.encodeRun(run, h.Order) })
+	encoded := parallel.Runs(b.Jobs, records, func(run []*Record) encodedRun { return t.encodeRun(run, h.Order) })
 
 	addresses := len(records) * h.AddressWidth
 	stringsAt := headerSize + addresses + padding(addresses) + 4*len(records) + 4 + 8*len(t.files)

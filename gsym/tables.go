@@ -83,7 +83,7 @@ func (b *Builder) newTables(runs []usage) (*tables, error) {
 		names = append(names, StringID(entry[0]), StringID(entry[1]))
 		t.numbers[id], t.files = uint32(len(t.files)), append(t.files, entry)
 	}
-	t.placeStrings(&b.strings, names)
+	t.placeStrings(&b.strings, names, b.Jobs)
 	if t.size > math.MaxUint32 {
 		return nil, ErrTooLarge
 	}
@@ -105,7 +105,7 @@ func splitPath(path []byte) (dir, base []byte) {
 // placeStrings gives each name an offset. C names often end in another, as
 // __read does in read, and then the shorter points into the longer. Trying
 // only the tails after underscores finds nearly all such pairs without a sort.
-func (t *tables) placeStrings(all *interner, names []StringID) {
+func (t *tables) placeStrings(all *interner, names []StringID, jobs int) {
 	const unused, standalone = 0, math.MaxUint32
 	hosts := make([]uint32, all.limit()) // the name that each one is the tail of
 	names = slices.DeleteFunc(names, func(id StringID) bool {
@@ -113,7 +113,7 @@ func (t *tables) placeStrings(all *interner, names []StringID) {
 		hosts[id] = standalone
 		return again
 	})
-	for _, run := range parallel.Runs(names, all.tails) {
+	for _, run := range parallel.Runs(jobs, names, all.tails) {
 		for _, pair := range run {
 			if hosts[pair.tail] == standalone {
 				hosts[pair.tail] = pair.host

@@ -8,7 +8,6 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -24,7 +23,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	sameBuild := func(c *candidate) error {
 		switch {
 		case c.path == binary.path:
-			return errPass
+			return errSkip
 		case c.ID != binary.ID:
 			return mismatch(c.ID, binary.ID)
 		case c.Arch != binary.Arch || !slices.Equal(c.CodeRanges(), binary.CodeRanges()):
@@ -46,7 +45,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 			if symbolsOnly == "" && c.Has(".symtab") {
 				symbolsOnly = c.path
 			}
-			return errPass
+			return errSkip
 		}
 	}
 
@@ -91,49 +90,6 @@ func checkCRC(c *candidate, want uint32) error {
 	return nil
 }
 
-// under returns where a path would be under each root.
-func under(roots []string, path string) []string {
-	path = strings.TrimPrefix(path, filepath.VolumeName(path)) // a drive cannot be inside a folder
-	paths := make([]string, len(roots))
-	for i, root := range roots {
-		paths[i] = filepath.Join(root, path)
-	}
-	return paths
-}
-
-// IDPaths returns where the debug file with a build ID would be under each root.
-func IDPaths(roots []string, id object.ID) []string {
-	if len(id) < 2 {
-		return nil
-	}
-	return under(roots, filepath.Join(".build-id", id[:1].String(), id[1:].String()+".debug"))
-}
-
-// linkPaths are gdb's, and then the top of each root, for a binary that has moved.
-func (f *finder) linkPaths(binary, name string) []string {
-	dir := filepath.Dir(binary)
-	return slices.Concat(
-		[]string{from(dir, "./"+name), from(dir, ".debug/"+name)},
-		under(f.Roots, filepath.Join(installed(dir), name)),
-		under(f.Roots, name),
-	)
-}
-
-// bundlePaths returns where dsymutil and Xcode put the DWARF of a Mach-O file:
-// beside it, or beside a bundle such as Tool.app that holds it.
-func bundlePaths(binary *candidate) (paths []string) {
-	if !binary.IsMachO() {
-		return nil
-	}
-	inside := filepath.Join(".dSYM/Contents/Resources/DWARF", filepath.Base(binary.path))
-	for path := binary.path; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if path == binary.path || filepath.Ext(path) != "" {
-			paths = append(paths, path+inside)
-		}
-	}
-	return paths
-}
-
 // siblings lists the folders that hold paths. The file in a dSYM bundle keeps the
 // name that the program was linked under, which rustc and installers then change.
 func (f *finder) siblings(paths []string) (all []string) {
@@ -155,46 +111,4 @@ func (f *finder) siblings(paths []string) (all []string) {
 		}
 	}
 	return all
-}
-
-func (f *finder) findSupplement(holder *candidate) {
-	link, err := holder.SupplementLink()
-	f.tolerate(err)
-	if link.Path == "" {
-		return
-	}
-	check := func(c *candidate) error {
-		// The ID may be in the same section as a link.
-		if _, err := c.SupplementLink(); IsTransient(err) {
-			return err
-		}
-		if id := c.SupplementID(); id != link.ID || id == "" {
-			return mismatch(id, link.ID)
-		}
-		return nil
-	}
-	dir, base := filepath.Dir(holder.path), filepath.Base(link.Path)
-	// The link holds the path that the file had when installed, and a package
-	// may since have been unpacked anywhere.
-	_, underDWZ, _ := strings.Cut(link.Path, ".dwz/")
-	paths := slices.Concat([]string{from(dir, link.Path), filepath.Join(dir, base)}, IDPaths(f.Roots, link.ID))
-	if underDWZ != "" {
-		paths = append(paths, under(f.Roots, filepath.Join(".dwz", underDWZ))...)
-	}
-	if filepath.IsAbs(link.Path) {
-		paths = append(paths, under(f.Roots, link.Path)...)
-	}
-	s := search{finder: f}
-	found := s.try(check, paths...)
-	if found == nil {
-		found = s.fetch(check, link.ID)
-	}
-	if found == nil {
-		s.giveUp()
-		f.Detail = PartialDWARF
-		f.warnf("the supplementary debug file %s was not found, so some inlined functions have no name", link.Path)
-		return
-	}
-	found.Close()
-	f.use(found, Supplement)
 }

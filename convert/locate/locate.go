@@ -6,15 +6,14 @@
 package locate
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/parallel"
 )
 
 // DefaultRoot is where Linux distributions install debug files.
@@ -35,6 +34,8 @@ type Options struct {
 	// Fetch, if set, is asked last for the debug file with a build ID.
 	// It returns [fs.ErrNotExist] if there is none to be had.
 	Fetch func(object.ID) (*os.File, error)
+	// Jobs is the most goroutines that inflate sections at once. Zero means one for each core.
+	Jobs int
 }
 
 func (o Options) withDefaults() Options {
@@ -87,22 +88,12 @@ func (f *Found) DebugFile() *os.File {
 	return f.Inputs[0].File
 }
 
+// A finder is the state of one call of Find.
 type finder struct {
 	Options
 	*Found
+	pool    *parallel.Pool
 	failure error // the first that was transient, which ends the search
-}
-
-// A candidate is a file whose headers have been read.
-type candidate struct {
-	*object.File
-	handle *os.File
-	path   string
-}
-
-func (c *candidate) discard() {
-	c.Close()
-	_ = c.handle.Close() // read-only
 }
 
 // Find looks for the debug files of a binary. It fails if something transient
@@ -127,7 +118,12 @@ func Find(binary *os.File, options Options) (*Found, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := finder{Options: options, Found: &Found{Description: file.Description, Inputs: []Input{{File: binary}}}}
+	f := finder{
+		Options: options,
+		Found:   &Found{Description: file.Description, Inputs: []Input{{File: binary}}},
+		pool:    parallel.NewPool(options.Jobs),
+	}
+	file.Go = f.pool.Go
 	err = mmap.Guard(func() error {
 		f.find(&candidate{file, binary, path})
 		return f.failure
@@ -182,81 +178,8 @@ func (f *finder) tolerate(err error) {
 const mostLines = 100
 
 func (f *finder) warnf(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); len(f.Warnings) < mostLines && !slices.Contains(f.Warnings, text) {
+	text := fmt.Sprintf(format, args...)
+	if len(f.Warnings) < mostLines && !slices.Contains(f.Warnings, text) {
 		f.Warnings = append(f.Warnings, text)
 	}
-}
-
-// A search tries paths for one file.
-type search struct {
-	*finder
-	tried, absent []string
-}
-
-// try returns the first file at paths that check accepts. The others are
-// remembered as absent, or warned about.
-func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
-	for _, path := range paths {
-		// A path beside a download is not absolute, and not on this machine.
-		if s.failure != nil || !filepath.IsAbs(path) || slices.Contains(s.tried, path) {
-			continue
-		}
-		s.tried = append(s.tried, path)
-		handle, err := s.Open(path)
-		if isAbsent(err) {
-			s.absent = append(s.absent, path)
-		} else if c := s.accept(path, handle, err, check); c != nil {
-			return c
-		}
-	}
-	return nil
-}
-
-// fetch is try for the file with a build ID on a server.
-func (s *search) fetch(check func(*candidate) error, id object.ID) *candidate {
-	if id == "" || s.failure != nil {
-		return nil
-	}
-	if s.Fetch != nil {
-		if handle, err := s.Fetch(id); !errors.Is(err, fs.ErrNotExist) {
-			if c := s.accept("the download for build ID "+id.String(), handle, err, check); c != nil {
-				return c
-			}
-		}
-	}
-	s.Wanted = append(s.Wanted, id)
-	return nil
-}
-
-// errPass rejects a candidate that is nothing to warn about.
-var errPass = errors.New("pass")
-
-func (s *search) accept(what string, handle *os.File, err error, check func(*candidate) error) *candidate {
-	if err == nil {
-		c := &candidate{handle: handle, path: handle.Name()}
-		c.File, err = object.Open(handle, s.Arch)
-		if err != nil {
-			_ = handle.Close() // read-only
-		} else if err = mmap.Guard(func() error { return check(c) }); err != nil {
-			c.discard()
-		} else {
-			return c
-		}
-	}
-	cause := err
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		cause = pathErr.Err
-	}
-	switch {
-	case IsTransient(err):
-		s.failure = fmt.Errorf("%s %w: %w", what, ErrUnreadable, cause)
-	case !errors.Is(err, errPass):
-		s.warnf("%s is ignored: %v", what, cause)
-	}
-	return nil
-}
-
-// giveUp reports the paths at which nothing was found.
-func (s *search) giveUp() {
-	s.Missing = append(s.Missing, s.absent[:min(len(s.absent), mostLines-len(s.Missing))]...)
 }

@@ -11,23 +11,6 @@ import (
 	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
 )
 
-// skeletons lists a file's split units, and inflates little if it has none.
-func skeletons(holder *candidate) ([]dwarf.Skeleton, error) {
-	if !holder.Has(".debug_addr") {
-		return nil, nil
-	}
-	if abbrev, err := holder.Section(".debug_abbrev").Bytes(); err != nil || !dwarf.MayHaveSkeletons(abbrev) {
-		return nil, err
-	}
-	data, err := objdwarf.Load(holder.File)
-	if err != nil {
-		return nil, err
-	}
-	units := data.Skeletons()
-	_, err = holder.Section(".debug_info").Bytes() // which may have ended the list early
-	return units, err
-}
-
 // useSplit adds an input that holds no descriptor.
 func (f *finder) useSplit(c *candidate, units []uint64) {
 	defer c.discard()
@@ -36,61 +19,68 @@ func (f *finder) useSplit(c *candidate, units []uint64) {
 	f.Inputs = append(f.Inputs, Input{File: c.handle, Role: Split, Units: units, Reopen: reopen})
 }
 
+// findSplitFiles looks for a .dwp package, and then for the .dwo file of each unit that is left.
 func (f *finder) findSplitFiles(binary, holder *candidate) {
-	units, err := skeletons(holder)
+	units, err := objdwarf.Skeletons(holder.File)
 	if f.fails(err) || len(units) == 0 {
 		return // damage is for the conversion to report
 	}
 	taken := map[uint64]bool{}
-	// take uses the first file at paths that holds any of the wanted units.
-	take := func(s *search, wanted []dwarf.Skeleton, paths []string) {
-		var ids []uint64
-		found := s.try(func(c *candidate) error {
-			split, err := objdwarf.LoadSplit(c.File)
-			if err != nil {
-				return err
-			}
-			for _, unit := range wanted {
-				if !taken[unit.ID] && split.Has(unit.ID) {
-					ids, taken[unit.ID] = append(ids, unit.ID), true
-				}
-			}
-			if ids == nil {
-				return errors.New("it does not match: its units are another build's")
-			}
-			return nil
-		}, paths...)
-		if found != nil {
-			f.useSplit(found, ids)
-		}
-	}
-
-	dir := filepath.Dir(binary.path)
 	packages := &search{finder: f}
-	take(packages, units, slices.Concat(
-		[]string{binary.path + ".dwp", holder.path + ".dwp", strings.TrimSuffix(holder.path, ".debug") + ".dwp"},
-		under(f.Roots, filepath.Base(binary.path)+".dwp"),
-	))
+	packages.takeUnits(units, taken, f.dwpPaths(binary.path, holder.path))
+
 	lacking := 0
 	for _, unit := range units {
 		if taken[unit.ID] {
 			continue
 		}
 		s := &search{finder: f}
-		take(s, []dwarf.Skeleton{unit}, dwoPaths(dir, unit))
+		s.takeUnits([]dwarf.Skeleton{unit}, taken, dwoPaths(filepath.Dir(binary.path), unit))
 		if taken[unit.ID] {
 			continue
 		}
-		lacking++
-		if lacking == 1 {
+		if lacking == 0 {
 			packages.giveUp()
 		}
 		s.giveUp()
+		lacking++
 	}
 	if lacking > 0 {
 		f.Detail = PartialDWARF
 		f.warnf("%d of %d split units were not found, so their code has lines but no inlined frames", lacking, len(units))
 	}
+}
+
+// takeUnits uses the first file at paths that holds any wanted unit that is not yet taken.
+func (s *search) takeUnits(wanted []dwarf.Skeleton, taken map[uint64]bool, paths []string) {
+	var ids []uint64
+	holdsAny := func(c *candidate) error {
+		split, err := objdwarf.LoadSplit(c.File)
+		if err != nil {
+			return err
+		}
+		for _, unit := range wanted {
+			if !taken[unit.ID] && split.Has(unit.ID) {
+				taken[unit.ID] = true
+				ids = append(ids, unit.ID)
+			}
+		}
+		if ids == nil {
+			return errors.New("it does not match: its units are another build's")
+		}
+		return nil
+	}
+	if found := s.try(holdsAny, paths...); found != nil {
+		s.useSplit(found, ids)
+	}
+}
+
+// dwpPaths returns where a package may be: beside the binary, beside its debug file, or in a root.
+func (f *finder) dwpPaths(binary, holder string) []string {
+	return slices.Concat(
+		[]string{binary + ".dwp", holder + ".dwp", strings.TrimSuffix(holder, ".debug") + ".dwp"},
+		under(f.Roots, filepath.Base(binary)+".dwp"),
+	)
 }
 
 // dwoPaths returns where the compiler wrote a .dwo file, and then ever shorter

@@ -2,12 +2,13 @@
 // code is, their symbols, their debug sections and their ID.
 //
 // A [File] maps its input, and the bytes that it hands out are views which last
-// until Close. Someone else may truncate the input, so callers read those views
-// inside mmap.Guard. A File is safe for concurrent use.
+// until Close. If someone truncates the input, reading those views faults; see
+// [runtime/debug.SetPanicOnFault]. A File is safe for concurrent use.
 package object
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -78,7 +79,7 @@ const (
 	Data
 )
 
-// Binding is a symbol's visibility, from the most to the least fit to name a function.
+// Binding is a symbol's visibility, in order of preference for naming a function.
 type Binding uint8
 
 // The bindings.
@@ -92,7 +93,11 @@ const (
 type File struct {
 	Description
 	Order binary.ByteOrder
+	// Go, if set, is handed the work of decompressing each section, which it may
+	// run in the background. Otherwise [File.Section] does that work before it returns.
+	Go func(task func())
 
+	ctx       context.Context // of OpenContext
 	container container
 	region    *mmap.Region // nil if the bytes are on the heap
 	origin    int          // where data starts in region
@@ -115,28 +120,44 @@ type container interface {
 // Open reads the headers of f, which may be closed afterwards. In a fat Mach-O
 // file, arch chooses the slice; other files ignore it.
 func Open(f *os.File, arch string) (*File, error) {
+	return OpenContext(context.Background(), f, arch)
+}
+
+// OpenContext is [Open] for a File that stops decompressing when ctx ends,
+// be it now or when a section is loaded.
+func OpenContext(ctx context.Context, f *os.File, arch string) (*File, error) {
 	region, err := mmap.File(f)
 	if err != nil {
 		return nil, err
 	}
-	var file *File
-	err = mmap.Guard(func() (err error) {
-		if unpack := unpackerFor(region.Bytes()); unpack != nil {
-			module, err := unpackModule(unpack, region.Bytes())
-			if err != nil {
-				return err
-			}
-			region.Close()
-			region = module
+	err = mmap.Guard(func() error {
+		unpack := unpackerFor(region.Bytes())
+		if unpack == nil {
+			return nil
 		}
-		file, err = Parse(region.Bytes(), arch)
-		return err
+		module, err := unpackModule(ctx, unpack, region.Bytes())
+		if err != nil {
+			return err
+		}
+		region.Close()
+		region = module
+		return nil
 	})
 	if err != nil {
 		region.Close()
 		return nil, err
 	}
-	file.region = region
+	return parseRegion(ctx, region, arch)
+}
+
+// parseRegion hands region to a new File, or else closes it.
+func parseRegion(ctx context.Context, region *mmap.Region, arch string) (*File, error) {
+	file, err := Parse(region.Bytes(), arch)
+	if err != nil {
+		region.Close()
+		return nil, err
+	}
+	file.ctx, file.region = ctx, region
 	return file, nil
 }
 
@@ -149,7 +170,7 @@ func Parse(data []byte, arch string) (f *File, err error) {
 			f, err = nil, fmt.Errorf("its headers are damaged: %v", p)
 		}
 	}()
-	f = &File{data: data, sections: map[string][]part{}, loaded: map[string]*Section{}}
+	f = &File{ctx: context.Background(), data: data, sections: map[string][]part{}, loaded: map[string]*Section{}}
 	if err := mmap.Guard(func() error { return f.readHeaders(arch) }); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package object
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -75,7 +76,7 @@ func isIOError(err error) bool {
 	return ok
 }
 
-func unpackModule(unpack unpacker, data []byte) (*mmap.Region, error) {
+func unpackModule(ctx context.Context, unpack unpacker, data []byte) (*mmap.Region, error) {
 	r, err := unpack(bytes.NewReader(data))
 	if err != nil {
 		return nil, fmt.Errorf("%w: its compression is damaged: %w", ErrNotBinary, err)
@@ -85,15 +86,15 @@ func unpackModule(unpack unpacker, data []byte) (*mmap.Region, error) {
 	if err != nil {
 		return nil, err
 	}
-	return unpackAll(io.MultiReader(bytes.NewReader(head), r))
+	return unpackAll(ctx, io.MultiReader(bytes.NewReader(head), r))
 }
 
 // unpackAll reads a stream of unknown length.
-func unpackAll(r io.Reader) (*mmap.Region, error) {
+func unpackAll(ctx context.Context, r io.Reader) (*mmap.Region, error) {
 	return mmap.Collect(func(w io.Writer) error {
-		n, err := io.Copy(w, io.LimitReader(r, MaxPackedSize+1))
+		n, err := io.Copy(w, io.LimitReader(contextReader{ctx, r}, MaxPackedSize+1))
 		switch {
-		case shortage.Is(err):
+		case shortage.Is(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 			return err
 		case err != nil:
 			return fmt.Errorf("the compressed data is damaged or cut off: %w", err)
@@ -102,6 +103,19 @@ func unpackAll(r io.Reader) (*mmap.Region, error) {
 		}
 		return nil
 	})
+}
+
+// A contextReader fails once its context has ended.
+type contextReader struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (c contextReader) Read(p []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.r.Read(p)
 }
 
 // MiniDebugInfo opens the small ELF file in .gnu_debugdata, whose symbols
@@ -119,15 +133,14 @@ func (f *File) MiniDebugInfo() (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	region, err := unpackAll(r)
+	region, err := unpackAll(f.ctx, r)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	mini, err := Parse(region.Bytes(), "")
+	mini, err := parseRegion(f.ctx, region, "")
 	if err != nil {
-		region.Close()
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	mini.region = region
+	mini.Go = f.Go
 	return mini, nil
 }

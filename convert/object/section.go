@@ -69,8 +69,8 @@ func (f *File) addSection(name string, p part) (start uint64) {
 // such as ".debug_info", whatever the container.
 func (f *File) Has(name string) bool { return len(f.sections[name]) > 0 }
 
-// A Section is a section's contents, decompressed and relocated. That work
-// runs in the background, so the start can be used while the rest comes.
+// A Section is a section's contents, decompressed and relocated. If that
+// work runs in the background, the start can be used while the rest comes.
 type Section struct {
 	data   []byte
 	file   *File
@@ -85,31 +85,49 @@ type Section struct {
 	released int
 }
 
-// Section starts loading a section. One that is absent is empty.
+// Section starts loading a section, unless that has been done. One that is absent is empty.
 func (f *File) Section(name string) *Section {
+	s, needsFilling := f.section(name)
+	if !needsFilling {
+		return s
+	}
+	fill := func() {
+		s.finish(name, mmap.Guard(func() error { return s.fill(f.sections[name]) }))
+	}
+	if f.Go != nil {
+		f.Go(fill)
+	} else {
+		fill()
+	}
+	return s
+}
+
+// section returns the one Section for a name, and tells its first caller whether to fill it.
+func (f *File) section(name string) (s *Section, needsFilling bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s := f.loaded[name]; s != nil {
-		return s
+		return s, false
 	}
-	s := &Section{file: f}
+	s = &Section{file: f}
 	s.changed.L = &s.mu
 	f.loaded[name] = s
 
 	parts := f.sections[name]
 	switch {
 	case len(parts) == 0:
-		s.done = true
+		s.finish(name, nil)
 	case len(parts) == 1 && parts[0].compression == uncompressed && parts[0].relocate == nil:
-		s.data, s.mapped, s.ready, s.done = parts[0].stored, &parts[0], len(parts[0].stored), true
+		s.data, s.mapped = parts[0].stored, &parts[0]
+		s.finish(name, nil)
 	default:
-		if err := s.allocate(parts); err != nil {
-			s.finish(name, err)
-			break
+		err := s.allocate(parts)
+		if err == nil {
+			return s, true
 		}
-		go func() { s.finish(name, mmap.Guard(func() error { return s.fill(parts) })) }()
+		s.finish(name, err)
 	}
-	return s
+	return s, false
 }
 
 func (s *Section) allocate(parts []part) (err error) {
@@ -132,6 +150,9 @@ func (s *Section) allocate(parts []part) (err error) {
 
 func (s *Section) fill(parts []part) error {
 	for _, p := range parts {
+		if err := s.file.ctx.Err(); err != nil {
+			return err
+		}
 		dst := s.data[p.start : p.start+p.size : p.start+p.size]
 		if err := s.decompress(dst, p); err != nil {
 			return err
@@ -153,7 +174,7 @@ func (s *Section) decompress(dst []byte, p part) error {
 		return nil
 	case zlibCompressed:
 		released := 0
-		return inflate.Zlib(dst, p.stored, func(written, read int) {
+		return inflate.Zlib(dst, p.stored, func(written, read int) error {
 			if read-released >= releaseStep {
 				s.file.release(p.offset, released, read)
 				released = read
@@ -161,6 +182,7 @@ func (s *Section) decompress(dst []byte, p part) error {
 			if p.relocate == nil {
 				s.advance(int(p.start) + written)
 			}
+			return s.file.ctx.Err()
 		})
 	case zstdCompressed:
 		d, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true))
@@ -224,7 +246,8 @@ func (s *Section) Await(n int) error {
 // those which are merely mapped stop counting as the process's memory.
 func (s *Section) Release(n int) {
 	s.mu.Lock()
-	from, step := s.released, min(releaseStep, max(len(s.data)/8, releaseStep/8))
+	from := s.released
+	step := min(releaseStep, max(len(s.data)/8, releaseStep/8))
 	due := s.mapped != nil && n-from >= step
 	if due {
 		s.released = n

@@ -10,13 +10,21 @@ import (
 )
 
 // Runs splits items into one run for each core, calls work on all of them at
-// once, and returns the results in order.
-func Runs[In, Out any](items []In, work func(run []In) Out) []Out {
-	runs := slices.Collect(slices.Chunk(items, len(items)/runtime.GOMAXPROCS(0)+1))
+// once, and returns the results in order. If jobs is positive, it uses no more cores than that.
+func Runs[In, Out any](jobs int, items []In, work func(run []In) Out) []Out {
+	cores := runtime.GOMAXPROCS(0)
+	if jobs > 0 {
+		cores = min(cores, jobs)
+	}
+	runs := slices.Collect(slices.Chunk(items, len(items)/cores+1))
 	results := make([]Out, len(runs))
 	var wg sync.WaitGroup
 	for i, run := range runs {
-		wg.Go(func() { results[i] = work(run) })
+		if i == len(runs)-1 {
+			results[i] = work(run) // the caller takes a share
+		} else {
+			wg.Go(func() { results[i] = work(run) })
+		}
 	}
 	wg.Wait()
 	return results

@@ -19,8 +19,9 @@ var (
 
 // Zlib decompresses src, which must fill dst exactly. If progress is not nil,
 // it is called now and then with a length of dst that will not change again;
-// those bytes are known to be right only once Zlib returns nil.
-func Zlib(dst, src []byte, progress func(written, read int)) error {
+// those bytes are known to be right only once Zlib returns nil. An error
+// from progress stops the work, and is returned.
+func Zlib(dst, src []byte, progress func(written, read int) error) error {
 	const deflate, presetDictionary = 8, 0x20
 	if len(src) < 2 || src[0]&0xf != deflate || src[0]>>4 > 7 || src[1]&presetDictionary != 0 || binary.BigEndian.Uint16(src)%31 != 0 {
 		return ErrCorrupt
@@ -35,7 +36,9 @@ func Zlib(dst, src []byte, progress func(written, read int)) error {
 		}
 		sum = adler(sum, dst[start:d.out]) // while the block is in the processor's cache
 		if progress != nil {
-			progress(d.out, min(d.in, len(src)))
+			if err := progress(d.out, min(d.in, len(src))); err != nil {
+				return err
+			}
 		}
 	}
 	d.align()

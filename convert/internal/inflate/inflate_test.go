@@ -51,11 +51,12 @@ func checkRoundTrips(t *testing.T) {
 		want := sample(uint64(seed), size)
 		for _, level := range []int{zlib.HuffmanOnly, zlib.NoCompression, zlib.BestSpeed, zlib.BestCompression} {
 			got, settled := make([]byte, size), 0
-			err := Zlib(got, deflate(t, want, level), func(written, _ int) {
+			err := Zlib(got, deflate(t, want, level), func(written, _ int) error {
 				if !bytes.Equal(got[settled:written], want[settled:written]) {
 					t.Errorf("size %d, level %d: progress reported bytes that are wrong", size, level)
 				}
 				settled = written
+				return nil
 			})
 			if err != nil || settled != size || !bytes.Equal(got, want) {
 				t.Errorf("size %d, level %d: %d bytes, error %v", size, level, settled, err)
@@ -138,4 +139,16 @@ func BenchmarkZlib(b *testing.B) {
 		}
 		return err
 	})
+}
+
+func TestErrorFromProgressStopsTheWork(t *testing.T) {
+	data := sample(1, 900_000)
+	stop, calls := errors.New("stop"), 0
+	err := Zlib(make([]byte, len(data)), deflate(t, data, zlib.BestSpeed), func(int, int) error {
+		calls++
+		return stop
+	})
+	if !errors.Is(err, stop) || calls != 1 {
+		t.Errorf("got %v after %d calls", err, calls)
+	}
 }

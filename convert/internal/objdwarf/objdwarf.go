@@ -4,6 +4,7 @@ package objdwarf
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -13,55 +14,78 @@ import (
 // Its .debug_info may still be inflating.
 func Load(f *object.File) (*dwarf.Data, error) {
 	info := f.Section(".debug_info")
-	s, err := otherSections(f, "")
+	s := dwarf.Sections{Order: f.Order, Info: info.Partial(), AwaitInfo: info.Await}
+	err := load(f, wanted(&s, ""))
 	if err := errors.Join(err, info.Await(0)); err != nil {
 		return nil, err
 	}
-	s.Info, s.AwaitInfo = info.Partial(), info.Await
 	return dwarf.New(s), nil
 }
 
 // LoadSplit returns the DWARF of a .dwo or .dwp file.
 func LoadSplit(f *object.File) (*dwarf.SplitFile, error) {
-	info := f.Section(".debug_info.dwo")
-	s, err := otherSections(f, ".dwo")
-	if err != nil {
-		return nil, err
-	}
-	s.Info, err = info.Bytes()
+	s := dwarf.Sections{Order: f.Order}
+	err := load(f, append(wanted(&s, ".dwo"), section{".debug_info.dwo", &s.Info}))
 	if err != nil {
 		return nil, err
 	}
 	return dwarf.NewSplitFile(s)
 }
 
-// otherSections loads what the reader needs besides .debug_info. The other debug
-// sections, such as location lists, stay compressed.
-func otherSections(f *object.File, suffix string) (dwarf.Sections, error) {
+// Skeletons lists a file's split units, and inflates little if it has none.
+func Skeletons(f *object.File) ([]dwarf.Skeleton, error) {
+	if !f.Has(".debug_addr") {
+		return nil, nil
+	}
+	abbrev, err := f.Section(".debug_abbrev").Bytes()
+	if err != nil || !dwarf.MayHaveSkeletons(abbrev) {
+		return nil, err
+	}
 	s := dwarf.Sections{Order: f.Order}
-	// Start them all before waiting for any.
-	wanted := []struct {
-		section *object.Section
-		into    *[]byte
-	}{
-		{f.Section(".debug_abbrev" + suffix), &s.Abbrev},
-		{f.Section(".debug_line" + suffix), &s.Line},
-		{f.Section(".debug_str" + suffix), &s.Str},
-		{f.Section(".debug_line_str" + suffix), &s.LineStr},
-		{f.Section(".debug_str_offsets" + suffix), &s.StrOffsets},
-		{f.Section(".debug_addr" + suffix), &s.Addr},
-		{f.Section(".debug_ranges" + suffix), &s.Ranges},
-		{f.Section(".debug_rnglists" + suffix), &s.RngLists},
-		{f.Section(".debug_types" + suffix), &s.Types},
-		{f.Section(".debug_cu_index"), &s.CUIndex},
-		{f.Section(".debug_tu_index"), &s.TUIndex},
+	// The line tables are most of such a file, and no part of a skeleton.
+	sections := slices.DeleteFunc(wanted(&s, ""), func(w section) bool { return w.into == &s.Line })
+	sections = append(sections, section{".debug_info", &s.Info})
+	if err := load(f, sections); err != nil {
+		return nil, err
 	}
-	for _, w := range wanted {
-		data, err := w.section.Bytes()
+	return dwarf.New(s).Skeletons(), nil
+}
+
+// A section is one to load, and where its contents go.
+type section struct {
+	name string
+	into *[]byte
+}
+
+// wanted lists what the reader needs besides .debug_info. The other debug
+// sections, such as location lists, stay compressed.
+func wanted(s *dwarf.Sections, suffix string) []section {
+	return []section{
+		{".debug_abbrev" + suffix, &s.Abbrev},
+		{".debug_line" + suffix, &s.Line},
+		{".debug_str" + suffix, &s.Str},
+		{".debug_line_str" + suffix, &s.LineStr},
+		{".debug_str_offsets" + suffix, &s.StrOffsets},
+		{".debug_addr" + suffix, &s.Addr},
+		{".debug_ranges" + suffix, &s.Ranges},
+		{".debug_rnglists" + suffix, &s.RngLists},
+		{".debug_types" + suffix, &s.Types},
+		{".debug_cu_index", &s.CUIndex},
+		{".debug_tu_index", &s.TUIndex},
+	}
+}
+
+// load starts all the sections before it waits for any.
+func load(f *object.File, sections []section) error {
+	for _, s := range sections {
+		f.Section(s.name)
+	}
+	for _, s := range sections {
+		data, err := f.Section(s.name).Bytes()
 		if err != nil {
-			return s, err
+			return err
 		}
-		*w.into = data
+		*s.into = data
 	}
-	return s, nil
+	return nil
 }

@@ -27,8 +27,10 @@ func (l *unitLines) reset(u *dwarf.Unit, index *lineIndex) {
 		l.fileIDs[number] = 0
 	}
 	files := u.NumFiles()
-	l.fileIDs, l.used = slices.Grow(l.fileIDs[:0], files)[:files], l.used[:0]
-	l.lineIndex, l.unit, l.zero, l.starts = index, u, nil, nil
+	l.fileIDs = slices.Grow(l.fileIDs[:0], files)[:files]
+	l.used = l.used[:0]
+	l.lineIndex, l.unit = index, u
+	l.zero, l.starts = nil, nil
 }
 
 // file translates a file number. A path that cannot be read is unknown.
@@ -37,7 +39,8 @@ func (l *unitLines) file(number uint64) gsym.FileID {
 		return 0
 	}
 	if l.fileIDs[number] == 0 {
-		l.fileIDs[number], l.used = l.fileOf(l.unit, number), append(l.used, number)
+		l.fileIDs[number] = l.fileOf(l.unit, number)
+		l.used = append(l.used, number)
 	}
 	return l.fileIDs[number]
 }
@@ -54,7 +57,7 @@ func (l *unitLines) covers(address uint64) bool {
 }
 
 // covering returns the sequences that cover address and start last. There are
-// several where identical code was folded.
+// several after ICF.
 func (l *unitLines) covering(address uint64) []*dwarf.Sequence {
 	end, covered := l.after(address)
 	if !covered {
@@ -103,12 +106,14 @@ func (l *unitLines) appendRows(dst []gsym.Row, part span.Range, tree *inlineTree
 		}
 		found = true
 		if s := l.choose(candidates, rest, tree); s != nil {
-			dst, rest.Start = l.appendPart(dst, s, rest), s.End
+			dst = l.appendPart(dst, s, rest)
+			rest.Start = s.End
 		} else {
-			dst, rest.Start = append(dst, gsym.Row{Address: rest.Start}), candidates[0].End
+			dst = append(dst, gsym.Row{Address: rest.Start})
+			rest.Start = candidates[0].End
 		}
 	}
-	// With inlined calls, the declaration would be given as the place of a callee.
+	// With inlined calls, the declaration would be given as the line of a callee.
 	if found || tree.hasCalls {
 		return dst
 	}
@@ -125,10 +130,12 @@ func (l *unitLines) rowsFrom(s *dwarf.Sequence, address uint64) []dwarf.Row {
 
 // rowsIn returns the rows of s that apply to r, whose start s covers.
 func (l *unitLines) rowsIn(s *dwarf.Sequence, r span.Range) []dwarf.Row {
-	rows, end := l.rowsFrom(s, r.Start), min(r.End, s.End)
+	rows := l.rowsFrom(s, r.Start)
+	end := min(r.End, s.End)
 	return rows[:sort.Search(len(rows), func(i int) bool { return rows[i].Address >= end })]
 }
 
+// appendPart appends the rows of s that apply to r, whose start s covers.
 func (l *unitLines) appendPart(dst []gsym.Row, s *dwarf.Sequence, r span.Range) []gsym.Row {
 	end := min(r.End, s.End)
 	for _, row := range l.rowsFrom(s, r.Start) {

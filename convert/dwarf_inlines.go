@@ -1,8 +1,6 @@
 package convert
 
 import (
-	"errors"
-
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
@@ -18,25 +16,28 @@ type inlineTree struct {
 }
 
 func (t *inlineTree) add(call gsym.Inline, offset uint64) {
-	t.calls, t.offsets, t.hasCalls = append(t.calls, call), append(t.offsets, offset), true
+	t.calls = append(t.calls, call)
+	t.offsets = append(t.offsets, offset)
+	t.hasCalls = true
 }
 
-// readTree fills w.tree with the calls under mark i.
-func (w *worker) readTree(i int) error {
+// readTree fills w.tree with the calls under a function's DIE.
+func (w *worker) readTree(die int) error {
 	const outside = -2 // in a nested function or class, which is no part of this tree
-	w.tree = inlineTree{function: w.entries.At(w.marks[i]), calls: w.tree.calls[:0], offsets: w.tree.offsets[:0]}
-	w.spans, w.depths = w.spans[:0], append(w.depths[:0], -1)
-	for _, mark := range w.marks[i+1:] {
-		if int(mark.Parent) < i {
+	w.tree = inlineTree{function: w.ref(die), calls: w.tree.calls[:0], offsets: w.tree.offsets[:0]}
+	w.spans = w.spans[:0]
+	w.depths = append(w.depths[:0], -1) // of the function, and then of each DIE under it
+	for _, mark := range w.outline[die+1:] {
+		if int(mark.Parent) < die {
 			break
 		}
-		depth := w.depths[int(mark.Parent)-i] + 1
+		depth := w.depths[int(mark.Parent)-die] + 1
 		if mark.Role != dwarf.RoleInlined || depth < 0 {
 			w.depths = append(w.depths, outside)
 			continue
 		}
-		entry := w.entries.At(mark)
-		call, err := w.readCall(entry)
+		ref := w.dies.At(mark)
+		call, err := w.readCall(ref)
 		if err != nil {
 			return err
 		}
@@ -45,22 +46,25 @@ func (w *worker) readTree(i int) error {
 			continue
 		}
 		call.Depth = depth
-		w.tree.add(call, entry.Offset)
+		w.tree.add(call, ref.Offset)
 		w.depths = append(w.depths, depth)
 	}
 	return nil
 }
 
+// readCall reads a DW_TAG_inlined_subroutine.
 func (w *worker) readCall(ref dwarf.Ref) (call gsym.Inline, err error) {
-	e, first := &w.entry, len(w.spans)
+	e := &w.die
 	if err := ref.Read(e); err != nil {
 		return call, err
 	}
+	first := len(w.spans)
 	w.spans, err = e.AppendRanges(w.spans)
 	if err != nil || len(w.spans) == first {
 		return call, err
 	}
-	call.Ranges, call.CallLine = w.spans[first:], uint32(e.Uint(dwarf.AttrCallLine))
+	call.Ranges = w.spans[first:]
+	call.CallLine = uint32(e.Uint(dwarf.AttrCallLine))
 	if e.Has(dwarf.AttrCallFile) {
 		call.CallFile = w.lines.file(e.Uint(dwarf.AttrCallFile))
 	}
@@ -70,15 +74,12 @@ func (w *worker) readCall(ref dwarf.Ref) (call gsym.Inline, err error) {
 	if err == nil {
 		call.Name, err = w.inlinedName(ref)
 	}
-	// Without a name, the call and its place are still right.
+	// Without a name, the call's ranges and line are still right.
 	if isDamage(err) && w.tree.nameErr == nil {
 		w.tree.nameErr = err
 	}
 	return call, nil
 }
-
-// isDamage is false for a missing supplement, which package locate has reported.
-func isDamage(err error) bool { return err != nil && !errors.Is(err, dwarf.ErrNoSupplement) }
 
 // fewParts is how many parts a function may have before it pays to divide its
 // tree. Up to there, the encoder passes over the other parts' calls.
@@ -94,13 +95,15 @@ func (t *inlineTree) divide(parts []span.Claim) []inlineTree {
 		trees[i] = inlineTree{function: t.function, hasCalls: t.hasCalls}
 	}
 	// A path is the last call at each depth: in the whole tree, and in each part.
-	path, paths := []int(nil), make([][]int, len(parts))
+	var path []int
+	paths := make([][]int, len(parts))
 	for i, call := range t.calls {
 		depth := call.Depth
 		path = append(path[:depth], i)
 		budget += len(call.Ranges)
 		for _, r := range call.Ranges {
-			for p := len(parts) - len(span.EndingAfter(parts, r.Start)); p < len(parts) && parts[p].Start < r.End; p++ {
+			first := len(parts) - len(span.EndingAfter(parts, r.Start))
+			for p := first; p < len(parts) && parts[p].Start < r.End; p++ {
 				budget--
 				if budget < 0 {
 					return nil

@@ -21,16 +21,19 @@ type lineIndex struct {
 	deadUntil uint64 // how far those reach
 }
 
-func (x *lineIndex) read(u *dwarf.Unit, c *conversion) error {
-	x.live, x.bounds, x.atZero, x.deadUntil = x.live[:0], x.bounds[:0], x.atZero[:0], 0
+func (x *lineIndex) read(u *dwarf.Unit, layout *layout) error {
+	x.live, x.bounds, x.atZero = x.live[:0], x.bounds[:0], x.atZero[:0]
+	x.deadUntil = 0
 	if err := x.Read(u); err != nil {
 		return err
 	}
 	for i := range x.Sequences {
-		switch s := &x.Sequences[i]; {
-		case s.Start == 0 && !c.files.binary.Relocatable:
-			x.atZero, x.deadUntil = append(x.atZero, s), max(x.deadUntil, s.End)
-		case c.code.Contains(s.Start):
+		s := &x.Sequences[i]
+		switch {
+		case s.Start == 0 && !layout.relocatable:
+			x.atZero = append(x.atZero, s)
+			x.deadUntil = max(x.deadUntil, s.End)
+		case layout.code.Contains(s.Start):
 			x.live = append(x.live, s)
 		}
 	}
@@ -54,6 +57,8 @@ func (x *lineIndex) after(address uint64) (i int, covered bool) {
 // units that share it. Most have one unit, whose worker reads it into memory
 // that it reuses. Only a second unit makes an index that lasts.
 type linePrograms struct {
+	layout *layout
+
 	mu   sync.Mutex
 	seen map[dwarf.LineProgram]*sharedProgram // nil until the second unit
 	// firstUnit is the lowest unit converted so far, which reports the loose rows.
@@ -66,20 +71,24 @@ type sharedProgram struct {
 	err   error
 }
 
-func newLinePrograms() *linePrograms {
-	return &linePrograms{seen: map[dwarf.LineProgram]*sharedProgram{}, firstUnit: map[dwarf.LineProgram]int{}}
+func newLinePrograms(layout *layout) *linePrograms {
+	return &linePrograms{
+		layout:    layout,
+		seen:      map[dwarf.LineProgram]*sharedProgram{},
+		firstUnit: map[dwarf.LineProgram]int{},
+	}
 }
 
 // index returns the index of a unit's line program, which may be scratch.
-func (p *linePrograms) index(u *dwarf.Unit, c *conversion, scratch *lineIndex) (*lineIndex, error) {
+func (p *linePrograms) index(u *dwarf.Unit, scratch *lineIndex) (*lineIndex, error) {
 	shared := p.share(u)
 	if shared == nil {
-		return scratch, scratch.read(u, c)
+		return scratch, scratch.read(u, p.layout)
 	}
 	shared.once.Do(func() {
 		// The units that wait here must learn of a fault too.
 		shared.err = mmap.Guard(func() error {
-			err := shared.index.read(u, c)
+			err := shared.index.read(u, p.layout)
 			shared.index.Detach()
 			return err
 		})
@@ -91,6 +100,7 @@ func (p *linePrograms) index(u *dwarf.Unit, c *conversion, scratch *lineIndex) (
 	return &shared.index, nil
 }
 
+// share returns nil to the first unit that asks for a line program.
 func (p *linePrograms) share(u *dwarf.Unit) *sharedProgram {
 	program, ok := u.LineProgram()
 	if !ok {

@@ -13,16 +13,16 @@ import (
 // This file tells the two apart, by the symbols, which do go with their code.
 
 // isLive reports whether a range of a DIE is the code that the DIE describes.
-func (w *worker) isLive(part span.Range, who *identity) bool {
+func (w *worker) isLive(part span.Range, names *dieNames) bool {
 	switch {
-	case !w.code.Covers(part):
+	case !w.layout.code.Covers(part):
 		return false
-	case part.Start == 0 && !w.files.binary.Relocatable:
-		return w.isAtZero(part, who)
+	case part.Start == 0 && !w.layout.relocatable:
+		return w.isAtZero(part, names)
 	case part.Start < w.lines.deadUntil:
 		// Gold leaves each function of a discarded section at its own offset from 0.
-		return w.lines.covers(part.Start) && !w.symbols.contradict(part, who)
-	case w.entries.Language.IsAssembly():
+		return w.lines.covers(part.Start) && !w.symbolsContradict(part, names)
+	case w.dies.Language.IsAssembly():
 		// GNU as describes a function by its symbol, so the DIE of a weak one
 		// lands on whatever overrides it. Its lines stay with its code.
 		return w.lines.covers(part.Start)
@@ -32,45 +32,47 @@ func (w *worker) isLive(part span.Range, who *identity) bool {
 
 // isAtZero reports whether a DIE at address 0 is the one that is really there.
 // A label's range is empty.
-func (w *worker) isAtZero(part span.Range, who *identity) bool {
+func (w *worker) isAtZero(part span.Range, names *dieNames) bool {
 	if len(w.symbols.code) == 0 {
 		return w.result.atZero == 1
 	}
 	// Private functions can share a name, so the size must fit too.
 	return slices.ContainsFunc(w.symbols.at(0), func(s object.Symbol) bool {
-		return who.mayBe(s.Name) && (s.Size == part.End || s.Size == 0 || part.Empty())
+		return names.mayMatch(s.Name) && (s.Size == part.End || s.Size == 0 || part.Empty())
 	})
 }
 
-// contradict reports whether the symbols give a function's start to another function.
-func (t *symbolTable) contradict(part span.Range, who *identity) bool {
-	claims := t.claimsIn(span.Range{Start: part.Start, End: part.Start + 1})
-	if len(claims) == 0 || t.code[claims[0].Owner].Size == 0 {
+// symbolsContradict reports whether the symbols give a function's start to another function.
+func (w *worker) symbolsContradict(part span.Range, names *dieNames) bool {
+	claims := w.symbols.claimsIn(span.Range{Start: part.Start, End: part.Start + 1})
+	if len(claims) == 0 || w.symbols.code[claims[0].Owner].Size == 0 {
 		return false
 	}
-	return !slices.ContainsFunc(t.at(part.Start), func(s object.Symbol) bool { return s.Size == part.Size() || who.mayBe(s.Name) })
+	return !slices.ContainsFunc(w.symbols.at(part.Start), func(s object.Symbol) bool {
+		return s.Size == part.Size() || names.mayMatch(s.Name)
+	})
 }
 
 // liveAtZero returns the unit's line sequence for the code at address 0, or nil.
 func (w *worker) liveAtZero() *dwarf.Sequence {
-	if len(w.lines.atZero) == 0 || !w.code.Contains(0) {
+	if len(w.lines.atZero) == 0 || !w.layout.code.Contains(0) {
 		return nil
 	}
 	for i := range w.functions {
 		fn := &w.functions[i]
 		for _, part := range fn.parts {
-			if part.Start == 0 && w.isAtZero(part, &fn.who) {
-				return w.chooseAtZero(fn.mark, part)
+			if part.Start == 0 && w.isAtZero(part, &fn.names) {
+				return w.chooseAtZero(fn.die, part)
 			}
 		}
 	}
 	hasLabels := false
-	for i, mark := range w.marks {
+	for i, mark := range w.outline {
 		if mark.Role != dwarf.RoleLabel {
 			continue
 		}
 		hasLabels = true
-		if who := w.identify(i); w.isLabelAtZero(mark, &who) {
+		if names := w.namesOf(i); w.isLabelAtZero(mark, &names) {
 			return w.chooseAtZero(i, span.Range{End: 1})
 		}
 	}
@@ -84,7 +86,8 @@ func (w *worker) liveAtZero() *dwarf.Sequence {
 // GNU as describes only symbols with a size, and -gline-tables-only only
 // functions with inlined calls. Then the layout is all the evidence there is.
 func (w *worker) undescribedAtZero() *dwarf.Sequence {
-	symbols, isAssembly := w.symbols.at(0), w.entries.Language.IsAssembly()
+	symbols := w.symbols.at(0)
+	isAssembly := w.dies.Language.IsAssembly()
 	if len(symbols) == 0 || isAssembly != (symbols[0].Size == 0) || !isAssembly && w.declaresFunctions() {
 		return nil
 	}
@@ -112,21 +115,22 @@ func (w *worker) describesSized(r span.Range) bool {
 
 // isLabelAtZero is isAtZero for LLVM's assembler, which describes labels, and
 // takes an underscore off their names.
-func (w *worker) isLabelAtZero(mark dwarf.Mark, who *identity) bool {
-	address, err := w.entries.At(mark).Address()
+func (w *worker) isLabelAtZero(mark dwarf.Mark, names *dieNames) bool {
+	address, err := w.dies.At(mark).Address()
 	if err != nil || address != 0 {
 		return false
 	}
-	underscored := identity{Identity: dwarf.Identity{Name: slices.Concat([]byte("_"), who.Name)}}
-	return w.isAtZero(span.Range{}, who) || w.isAtZero(span.Range{}, &underscored)
+	underscored := dieNames{Identity: dwarf.Identity{Name: slices.Concat([]byte("_"), names.Name)}}
+	return w.isAtZero(span.Range{}, names) || w.isAtZero(span.Range{}, &underscored)
 }
 
-func (w *worker) chooseAtZero(mark int, part span.Range) *dwarf.Sequence {
+// chooseAtZero returns the sequence at address 0 that belongs to a DIE, or nil.
+func (w *worker) chooseAtZero(die int, part span.Range) *dwarf.Sequence {
 	candidates := keep(w.lines.atZero, func(i int) bool { return w.lines.atZero[i].End >= part.End })
 	if fitting := keep(candidates, func(i int) bool { return w.fitsSymbols(candidates[i]) }); fitting != nil {
 		candidates = fitting
 	}
-	if candidates == nil || w.readTree(mark) != nil {
+	if candidates == nil || w.readTree(die) != nil {
 		return nil
 	}
 	return w.lines.choose(candidates, part, &w.tree)

@@ -1,0 +1,103 @@
+package convert
+
+import (
+	"errors"
+	"os"
+
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// A layout is where the linker put a program's code.
+type layout struct {
+	code span.Set
+	// overlays is where several sections take turns in memory. Nothing says which
+	// was there, so those addresses have no answer.
+	overlays    span.Set
+	relocatable bool // it is not linked yet, so address 0 is like any other
+	icf         icfKind
+}
+
+// readProgram reads what all sources rely on: the layout and the symbols. It
+// keeps the symbols of variables only if asked.
+func readProgram(f *files, withData bool, warnings *warnings) (*layout, *symbolTable, error) {
+	symbols, err := readSymbols(f, warnings)
+	if err != nil {
+		return nil, nil, err
+	}
+	sections := f.binary.UnflaggedCode(symbols)
+	for _, section := range f.binary.Code {
+		sections = append(sections, section.Range())
+	}
+	var limits []uint64 // where a symbol without a size must end
+	for _, section := range sections {
+		limits = append(limits, section.End)
+	}
+	l := &layout{code: span.NewSet(sections), overlays: f.binary.Overlays(), relocatable: f.binary.Relocatable}
+	if len(l.code) == 0 {
+		return nil, nil, errors.New("it has no code section")
+	}
+
+	var data []object.Symbol
+	code := symbols[:0]
+	for _, s := range symbols {
+		inCode := l.code.Contains(s.Address)
+		switch {
+		case inCode && s.Kind == object.Data:
+			limits = append(limits, s.Address)
+		case inCode:
+			code = append(code, s)
+		}
+		if withData && s.Kind == object.Data {
+			data = append(data, s)
+		}
+	}
+	table := newSymbolTable(code, data)
+	if table.hasUnsized() {
+		starts, err := readFunctionStarts(f, warnings)
+		if err != nil {
+			return nil, nil, err
+		}
+		limits = append(limits, starts...)
+	}
+	table.claim(limits, l.code)
+
+	l.icf, err = icfKindOf(f)
+	return l, table, warnings.tolerate(err)
+}
+
+// readSymbols returns the symbols of all inputs. It opens f.mini for its own.
+func readSymbols(f *files, warnings *warnings) (all []object.Symbol, err error) {
+	f.mini, err = f.binary.MiniDebugInfo()
+	if errors.Is(err, os.ErrNotExist) {
+		err = nil
+	}
+	if err := warnings.tolerate(err); err != nil {
+		return nil, err
+	}
+	for _, file := range f.ofProgram() {
+		symbols, err := file.SymbolsFor(f.binary)
+		if err := warnings.tolerate(err); err != nil {
+			return nil, err
+		}
+		if all == nil {
+			all = symbols // usually the only table, and too large to copy
+		} else {
+			all = append(all, symbols...)
+		}
+	}
+	return all, nil
+}
+
+// readFunctionStarts returns where the unwind tables of all inputs start functions.
+func readFunctionStarts(f *files, warnings *warnings) ([]uint64, error) {
+	starts := f.binary.Starts()
+	for _, file := range f.ofProgram() {
+		more, err := file.DebugFrameStarts()
+		if err := warnings.tolerate(err); err != nil {
+			return nil, err
+		}
+		starts = append(starts, more...)
+	}
+	return starts, nil
+}

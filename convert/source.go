@@ -1,0 +1,97 @@
+package convert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/parallel"
+	"github.com/gsymfs/gsymfs/internal/radix"
+	"github.com/gsymfs/gsymfs/internal/span"
+)
+
+// A source is one kind of data that describes functions. It adds to known the
+// functions whose code known lacks, and nothing if the inputs have no such data.
+// It turns damage into warnings, and returns an error only to fail the conversion.
+type source func(ctx context.Context, c *conversion, known *findings) error
+
+// sources are in order of how much they say about a function.
+var sources = []source{fromDWARF, fromPclntab, fromSymbols}
+
+// A conversion is what every source works with.
+type conversion struct {
+	options  Options
+	files    *files
+	layout   *layout
+	symbols  *symbolTable
+	builder  *gsym.Builder
+	pool     *parallel.Pool
+	warnings warnings
+}
+
+// findings are what the sources have yielded so far.
+type findings struct {
+	records []*gsym.Record
+	loose   looseIndex // lines for code that has no function yet
+	hasGo   bool       // the records include the program's Go code
+}
+
+// covered returns the code that the records describe.
+func (f *findings) covered() span.Set {
+	ranges := make([]span.Range, len(f.records))
+	for i, record := range f.records {
+		ranges[i] = record.Range()
+	}
+	radix.Sort(ranges, func(r *span.Range) uint64 { return r.Start }, nil)
+	return span.NewSet(ranges)
+}
+
+// run reads mapped files, so call it inside [mmap.Guard].
+func run(ctx context.Context, inputs []locate.Input, options Options) (*Result, error) {
+	c := &conversion{options: options, builder: gsym.NewBuilder(), pool: parallel.NewPool(options.Jobs)}
+	c.builder.Jobs = options.Jobs
+	var err error
+	c.files, err = openFiles(ctx, inputs, options.Arch, c.pool)
+	if err != nil {
+		return nil, err
+	}
+	defer c.files.close()
+
+	c.files.withDWARF().Section(".debug_info") // inflate it while the symbols are read
+	c.layout, c.symbols, err = readProgram(c.files, options.Symbols, &c.warnings)
+	if err != nil {
+		return nil, err
+	}
+	var known findings
+	for _, add := range sources {
+		if err := add(ctx, c, &known); err != nil {
+			return nil, err
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+	}
+	return c.finish(known.records)
+}
+
+func (c *conversion) finish(records []*gsym.Record) (*Result, error) {
+	c.builder.AddRecords(records...)
+	image, err := c.builder.Finish(gsym.Header{UUID: []byte(c.files.binary.ID)})
+	warnings := c.warnings.list()
+	switch {
+	case errors.Is(err, gsym.ErrEmpty) && len(warnings) > 0:
+		return nil, fmt.Errorf("it has %w that can be read: %s", err, warnings[0])
+	case errors.Is(err, gsym.ErrEmpty):
+		return nil, fmt.Errorf("it has %w: neither symbols nor debug data describe its code", err)
+	case err != nil:
+		return nil, err
+	}
+	result := &Result{Image: image, Warnings: warnings}
+	if c.options.Symbols {
+		result.Aliases = c.symbols.aliases(records, c.builder)
+		result.Data = c.symbols.variables()
+	}
+	return result, nil
+}

@@ -1,0 +1,178 @@
+package convert
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
+	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+)
+
+// fromDWARF is the source for DWARF. Workers convert each unit by itself, and
+// then merge decides whatever depends on more than one unit.
+func fromDWARF(ctx context.Context, c *conversion, known *findings) error {
+	if !c.files.withDWARF().HasDWARF() {
+		return nil
+	}
+	defer c.files.closeDWARF() // before the memory that finishing takes
+	err := addDWARF(ctx, c, known)
+	if errors.Is(err, object.ErrUnsupported) {
+		return err
+	}
+	if err != nil && !locate.IsTransient(err) {
+		c.warnings.addf("the DWARF is ignored: %v", err)
+		return nil
+	}
+	return err
+}
+
+// addDWARF adds all the units, or on an error none.
+func addDWARF(ctx context.Context, c *conversion, known *findings) error {
+	data, err := loadDWARF(c)
+	if err != nil {
+		return err
+	}
+	s := &dwarfSource{
+		data:         data,
+		info:         c.files.withDWARF().Section(".debug_info"),
+		owners:       newOwners(len(c.symbols.claims) / 2),
+		linePrograms: newLinePrograms(c.layout),
+	}
+	units, err := s.convertUnits(ctx, c)
+	if err != nil {
+		return err
+	}
+	// Units were read while the section was inflated, and its checksum comes last.
+	if _, err := s.info.Bytes(); err != nil {
+		return err
+	}
+	s.merge(c, units, known)
+	return nil
+}
+
+func loadDWARF(c *conversion) (*dwarf.Data, error) {
+	file := c.files.withDWARF()
+	data, err := objdwarf.Load(file)
+	if err != nil {
+		return nil, err
+	}
+	data.ZeroIsCode = c.layout.code.Contains(0)
+	data.ModeBit = file.ModeBit()
+	if c.files.supplement == nil {
+		return data, nil
+	}
+	data.Supplement, err = loadSupplement(c.files.supplement)
+	if err != nil {
+		err = c.warnings.tolerate(fmt.Errorf("the supplementary debug file cannot be read: %w", err))
+	}
+	return data, err
+}
+
+func loadSupplement(file *object.File) (*dwarf.Data, error) {
+	data, err := objdwarf.Load(file)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Section(".debug_info").Bytes(); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// A dwarfSource is a program's DWARF, and what its workers have in common.
+type dwarfSource struct {
+	data         *dwarf.Data
+	info         *object.Section
+	owners       *owners
+	linePrograms *linePrograms
+}
+
+// convertUnits returns the result of each unit that can hold code, in order.
+func (s *dwarfSource) convertUnits(ctx context.Context, c *conversion) ([]unitResult, error) {
+	var (
+		next  atomic.Int64 // the unit to hand out
+		done  atomic.Int64 // bytes of .debug_info
+		mu    sync.Mutex
+		units []unitResult
+	)
+	work := func(ctx context.Context) error {
+		w := newWorker(c, s)
+		for ctx.Err() == nil {
+			index := int(next.Add(1) - 1)
+			header, err := s.data.Header(index)
+			if err != nil {
+				return nil //nolint:nilerr // merge reports it, once
+			}
+			if !header.HoldsTypes() {
+				result, err := w.convert(index, header)
+				if err != nil {
+					return fmt.Errorf("the unit at %#x: %w", header.Offset, err)
+				}
+				mu.Lock()
+				units = append(units, result)
+				mu.Unlock()
+			}
+			s.info.Release(int(header.Offset))
+			if progress := c.options.Progress; progress != nil {
+				progress(done.Add(int64(header.End-header.Offset)), int64(len(s.info.Partial())))
+			}
+		}
+		return ctx.Err()
+	}
+	err := c.pool.Run(ctx, func(ctx context.Context) error {
+		return mmap.Guard(func() error { return work(ctx) })
+	})
+	slices.SortFunc(units, func(a, b unitResult) int { return cmp.Compare(a.index, b.index) })
+	return units, err
+}
+
+// merge adds the units to known, without the parts of them that depend on timing.
+func (s *dwarfSource) merge(c *conversion, units []unitResult, known *findings) {
+	var loose []looseRows
+	for _, u := range units {
+		// Of the units that share a line program, only the first is sure to have listed its rows.
+		if s.linePrograms.firstUnit[u.lineProgram] == u.index {
+			loose = append(loose, u.loose...)
+		}
+	}
+	known.loose = indexLooseRows(loose)
+	resolvePendingNames(units, &known.loose, c.builder)
+
+	atZero := 0
+	for _, u := range units {
+		atZero += u.atZero
+	}
+	// Without symbols, nothing tells the function at 0 from the discarded ones.
+	zeroIsAmbiguous := atZero > 1 && len(c.symbols.code) == 0 && !c.layout.relocatable
+
+	known.records = slices.Grow(known.records, len(s.owners.ranks))
+	for _, u := range units {
+		for _, record := range u.records {
+			code := record.Range()
+			if record.Name == 0 || s.owners.displaced[owner{code, rank(record.Rank)}] || zeroIsAmbiguous && code.Start == 0 {
+				continue
+			}
+			known.records = append(known.records, record)
+		}
+		for _, warning := range u.warnings {
+			if !s.owners.displaced[warning.about] {
+				c.warnings.addf("%s", warning.text)
+			}
+		}
+		known.hasGo = known.hasGo || u.isGo
+	}
+	// Asking past the last unit tells why the list of units ends.
+	if _, err := s.data.Header(math.MaxInt); !errors.Is(err, io.EOF) {
+		c.warnings.addf(".debug_info is ignored from here on: %v", err)
+	}
+}
