@@ -24,10 +24,15 @@ func (s server) waitUntilMounted() error {
 	return nil
 }
 
-// close ends the server if it still runs. It fails if the server has panicked or raced.
+// close ends the server if it still runs, and checks its log.
 func (s server) close() error {
 	s.stop(syscall.SIGTERM)
 	unmountIfMounted(s.point) // a server that was killed leaves its mount behind
+	return s.checkLog()
+}
+
+// checkLog fails if the server or one of its children has panicked or raced.
+func (s server) checkLog() error {
 	if log := s.output(); strings.Contains(log, "panic") || strings.Contains(log, "DATA RACE") {
 		return fmt.Errorf("the mount at %s crashed:\n%s", s.point, log)
 	}

@@ -115,6 +115,7 @@ func (s script) signal(args []string) {
 	if !server.ProcessState.Success() {
 		s.Fatalf("the server ended with %v:\n%s", server.ProcessState, server.output())
 	}
+	s.Check(server.checkLog()) // the next server there overwrites it
 }
 
 func (s script) status(args []string) {
