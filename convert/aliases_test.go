@@ -58,13 +58,18 @@ func TestOnlyTheFoldedFunctionLosesItsLines(t *testing.T) {
 		"middle": source + "$CC -gline-tables-only 1.c; $CC 2.c; macho --icf=all",
 		"first":  source + "sed -i '1s/.*//' 1.c; $CC -gline-tables-only 1.c; $CC 2.c; macho --icf=all",
 	}, func(t *testing.T, d *testbin.Dir) {
+		// For Apple's systems clang gives every function a DIE, which says whose the lines are.
+		convertCleanly(t, d, "app").want(addressOf(t, d, "app", "_zeta"), "zeta@1.c:2")
+
+		// Turn the abbreviation of DW_TAG_subprogram into one of DW_TAG_lexical_block.
+		d.Run(`sed -i 's/\x02\x2e\x00\x11\x01/\x02\x0b\x00\x11\x01/' app.dSYM/Contents/Resources/DWARF/app`)
 		c := convertCleanly(t, d, "app")
 		c.want(c.startOf("main"), "main@1.c:3")
 		c.want(addressOf(t, d, "app", "_zeta"), "alpha")
 	})
 }
 
-func TestTwinWithoutDebugData(t *testing.T) {
+func TestFoldedFunctionWithoutDebugData(t *testing.T) {
 	const source = `echo '__attribute__((used)) STORAGE int zeta(int n) { return n * 77 + 5; } int main(void) { return 0; }' >1.c
 		echo 'int alpha(int n) { return n * 77 + 5; }' >2.c; CC='clang -O1 -ffunction-sections -fno-asynchronous-unwind-tables -c -DSTORAGE='
 		link() { $LD --icf=all --print-icf-sections -e main "$@" -o linked 2>&1 | grep zeta; cp linked app; }
