@@ -72,7 +72,8 @@ func (w *worker) liveAtZero() *dwarf.Sequence {
 			continue
 		}
 		hasLabels = true
-		if names := w.namesOf(i); w.isLabelAtZero(mark, &names) {
+		names := w.namesOf(i)
+		if w.isLabelAtZero(mark, &names) {
 			return w.chooseAtZero(i, span.Range{End: 1})
 		}
 	}

@@ -16,24 +16,24 @@ import (
 func ExampleFile() {
 	path, err := os.Executable()
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	result, err := convert.File(context.Background(), path, convert.Options{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	var file bytes.Buffer
 	if _, err := result.Image.WriteTo(&file); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	r, err := gsym.NewReader(file.Bytes())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for fn, err := range r.Functions() {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		if name := r.String(fn.Name); name == "main.main" {
 			fmt.Println("found", name)
@@ -46,22 +46,22 @@ func ExampleFile() {
 func ExampleConvert() {
 	path, err := os.Executable()
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	binary, err := locate.Open(path)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer binary.Close()
 	found, err := locate.Find(binary, locate.Options{Roots: []string{"/srv/debug", locate.DefaultRoot}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer found.Close()
 
 	result, err := convert.Convert(context.Background(), found.Inputs, convert.Options{Arch: found.Arch, Jobs: 2})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println("inputs:", len(found.Inputs))
 	fmt.Println("has functions:", result.Image.Len() > 0)

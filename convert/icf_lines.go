@@ -108,7 +108,7 @@ func (l *unitLines) nearest(s *dwarf.Sequence, f *frame, from gsym.Row) (above, 
 			above = min(above, from.Line-row.Line)
 		}
 	}
-	// GCC opens with the function's own line, even if an inlined call refroms it at once.
+	// GCC opens with the function's own line, even if an inlined call replaces it at once.
 	if f.isOuter && s.Opening != l.Rows(s)[0] {
 		note(s.Opening)
 	}

@@ -1,12 +1,14 @@
 package convert_test
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -110,7 +112,7 @@ func TestRelocatableLayout(t *testing.T) {
 func TestUnknownRelocationIsAnError(t *testing.T) {
 	d := testbin.WithSources(t)
 	d.Run(`gcc -g -S app.c; printf '.section .debug_line\n.reloc 0, R_X86_64_GOTPCREL, main\n' >>app.s; as app.s -o app.o`)
-	if _, err := tryConvert(t, d, "app.o", convert.Options{}); err == nil || !strings.Contains(err.Error(), "unknown relocation type 9") {
+	if _, err := tryConvert(t, d, "app.o", convert.Options{}); !errors.Is(err, object.ErrUnsupported) || !strings.Contains(err.Error(), "unknown relocation type 9") {
 		t.Errorf("got %v", err)
 	}
 }

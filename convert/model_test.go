@@ -15,7 +15,6 @@ import (
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
-	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -36,6 +35,28 @@ func TestEveryEncodingAndForm(t *testing.T) {
 func cutShort(sections []testbin.NamedSection) []testbin.NamedSection {
 	sections[0].Data = sections[0].Data[:len(sections[0].Data)-1]
 	return sections
+}
+
+// everything returns the whole Result as bytes, in the form that the pinned hashes were taken of.
+func (c *converted) everything() []byte {
+	sized := func(dst, data []byte) []byte { return append(binary.AppendUvarint(dst, uint64(len(data))), data...) }
+	var warnings []byte
+	for _, text := range c.result.Warnings {
+		warnings = sized(warnings, []byte(text))
+	}
+	out := sized(slices.Clone(c.bytes), warnings)
+	for _, symbols := range [][]convert.Symbol{c.result.Aliases, c.result.Data} {
+		var list []byte
+		var previous uint64
+		for _, s := range symbols {
+			list = binary.AppendUvarint(list, s.Address-previous)
+			list = binary.AppendUvarint(list, s.Size)
+			list = sized(list, []byte(s.Name))
+			previous = s.Address
+		}
+		out = sized(out, list)
+	}
+	return binary.LittleEndian.AppendUint64(out, uint64(c.result.Image.Size()))
 }
 
 // If this fails after a deliberate change, raise convert.Version and add its hashes.
@@ -69,12 +90,10 @@ func TestOutputChangesOnlyWithVersion(t *testing.T) {
 		for seed, encoding := range format.encodings {
 			m := testbin.NewModel(uint64(seed), encoding, 4, 20)
 			c, err := tryConvert(t, d, d.Write("app", format.write(m)), convert.Options{Symbols: true})
-			if err == nil {
-				err = module.WriteEntry(sum, c.result)
-			}
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
+			sum.Write(c.everything())
 			if !slices.ContainsFunc(c.code(), func(address uint64) bool { return len(c.frames(address)) > 2 }) {
 				t.Fatalf("%s has no nested calls, so its hash would pin little: %s", name, c.warnings)
 			}
@@ -96,20 +115,20 @@ func TestSameBytesAtAnyJobs(t *testing.T) {
 	// Each copy of the templates is described by every unit, and kept once.
 	d.Run(`for i in $(seq 12); do g++ -g -O2 -w -c app.cc -o $i.o; done; gcc -g -O2 -c lib.c; g++ -Wl,-z,muldefs *.o -o duplicates`)
 	for _, name := range []string{"model", "symbols", "shared", "duplicates"} {
-		var want bytes.Buffer
+		var want []byte
 		for _, procs := range []int{1, 2, 7, 32} {
 			runtime.GOMAXPROCS(procs)
 			for _, jobs := range []int{1, 0, 3, 64} {
-				var got bytes.Buffer
 				c, err := tryConvert(t, d, name, convert.Options{Jobs: jobs, Symbols: true})
-				if err == nil {
-					err = module.WriteEntry(&got, c.result)
+				if err != nil {
+					t.Fatalf("%s: %v", name, err)
 				}
-				if want.Len() == 0 {
+				got := c.everything()
+				if want == nil {
 					want = got
 				}
-				if err != nil || !bytes.Equal(got.Bytes(), want.Bytes()) {
-					t.Errorf("%s differs with %d jobs at GOMAXPROCS %d; error %v", name, jobs, procs, err)
+				if !bytes.Equal(got, want) {
+					t.Errorf("%s differs with %d jobs at GOMAXPROCS %d", name, jobs, procs)
 				}
 			}
 		}

@@ -69,10 +69,12 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	if symbolsOnly == "" {
 		return nil
 	}
+	check := sameBuild
 	if binary.ID == "" {
-		sameBuild = func(c *candidate) error { return checkCRC(c, link.CRC) }
+		check = func(c *candidate) error { return checkCRC(c, link.CRC) }
 	}
-	return (&search{finder: f}).try(sameBuild, symbolsOnly)
+	again := search{finder: f} // s would skip a path that it has tried
+	return again.try(check, symbolsOnly)
 }
 
 func mismatch(got, want object.ID) error {

@@ -10,12 +10,12 @@ import (
 func ExampleFind() {
 	binary, err := locate.Open("/bin/sh")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer binary.Close()
 	found, err := locate.Find(binary, locate.Options{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer found.Close()
 

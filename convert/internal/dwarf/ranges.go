@@ -72,7 +72,8 @@ func (u *Unit) appendRangePairs(dst []span.Range, offset uint64) ([]span.Range, 
 	c := cursor.At(s.Ranges, offset, s.Order)
 	size, top := int(u.addressSize), u.maxAddress()
 	for base := u.skeleton.baseAddress; ; {
-		switch start, end := c.Uint(size), c.Uint(size); {
+		start, end := c.Uint(size), c.Uint(size)
+		switch {
 		case c.Err() != nil:
 			return dst, fmt.Errorf(".debug_ranges: %w", c.Err())
 		case start == 0 && end == 0:
