@@ -1,0 +1,120 @@
+package tracker
+
+import (
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/gsymfs/gsymfs/internal/access"
+)
+
+// A Watch is every path that one load opened or sought, and what was there.
+// The load fills it, on one goroutine, and after that it never changes.
+type Watch struct {
+	policy  *access.Policy
+	paths   map[string]access.Stamp // zero for a path with nothing to read
+	opened  map[*os.File]access.Stamp
+	checked time.Time // since when every path is known to have been as stamped
+	expires time.Time // zero for never
+}
+
+// NewWatch returns an empty Watch for a load that starts now.
+func NewWatch(policy *access.Policy) *Watch {
+	return &Watch{
+		policy:  policy,
+		paths:   map[string]access.Stamp{},
+		opened:  map[*os.File]access.Stamp{},
+		checked: time.Now(),
+	}
+}
+
+// Open opens a regular file, and notes what the path led to, even if that was nothing.
+func (w *Watch) Open(path string) (*os.File, error) {
+	f, stamp, err := w.openStamped(path)
+	if _, seen := w.paths[path]; !seen {
+		w.paths[path] = stamp
+	}
+	if err == nil {
+		w.opened[f] = stamp
+	}
+	return f, err
+}
+
+// Stamp returns the stamp that a file got when it was opened, or a new one for a download.
+func (w *Watch) Stamp(f *os.File) (access.Stamp, error) {
+	if stamp, ok := w.opened[f]; ok {
+		return stamp, nil
+	}
+	return access.StampOf(f)
+}
+
+// ExpireAfter ends the value's life after a time, whatever its files do.
+// With 0, it answers only those callers who are already waiting.
+func (w *Watch) ExpireAfter(life time.Duration) { w.expires = time.Now().Add(life) }
+
+// Confirm reports whether the paths still lead to the same files. A load calls it
+// last, since what took long may be out of date already.
+func (w *Watch) Confirm() bool {
+	now := time.Now()
+	if !w.sameFiles() {
+		return false
+	}
+	w.checked = now
+	return true
+}
+
+func (w *Watch) expired(now time.Time) bool { return !w.expires.IsZero() && !now.Before(w.expires) }
+
+// sameFiles reports whether every path leads to a file of the same identity. It reads none.
+func (w *Watch) sameFiles() bool {
+	for path, was := range w.paths {
+		info, _ := w.policy.Stat(path) // an error leaves the zero identity
+		if identityOf(info) != was.Identity {
+			return false
+		}
+	}
+	return true
+}
+
+// sameContent is sameFiles, and also reads the files whose identity could miss a write.
+func (w *Watch) sameContent() bool {
+	if !w.sameFiles() {
+		return false
+	}
+	for path, was := range w.paths {
+		if was.Settled() {
+			continue
+		}
+		f, now, err := w.openStamped(path)
+		if err != nil {
+			return false
+		}
+		_ = f.Close() // read-only
+		if now != was {
+			return false
+		}
+	}
+	return true
+}
+
+// openStamped returns a stamp even with an error, since a file that cannot be read may become readable.
+func (w *Watch) openStamped(path string) (*os.File, access.Stamp, error) {
+	f, info, err := w.policy.Open(path)
+	if err != nil {
+		return nil, access.Stamp{Identity: identityOf(info)}, err
+	}
+	stamp, err := access.StampOf(f)
+	if err != nil {
+		_ = f.Close() // read-only
+		return nil, stamp, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	return f, stamp, nil
+}
+
+// identityOf ignores folders and devices, whose times change for other reasons.
+func identityOf(info access.Info) access.Identity {
+	if !info.IsRegular() {
+		return access.Identity{}
+	}
+	return info.Identity
+}
