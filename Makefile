@@ -20,7 +20,7 @@ demo: build
 # The test cache cannot see that integration/ builds the program, hence -count.
 test: test-tools
 	go test -count 1 -timeout 30m ./...
-	go test -race ./gsym ./internal/module
+	go test -race ./gsym ./symbolizer/... ./fs
 	go test -race ./convert -run 'SameBytes|EveryEncoding'
 	go test -count 1 -race ./integration -run Soak
 

@@ -7,11 +7,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A form is a kind of answer, and says what its subject is.
@@ -28,98 +25,94 @@ const (
 // remembered; any other is made again when it is needed.
 type answer struct {
 	*tree
-	binary  *resolve.Binary
+	binary  *symbolizer.Info
 	form    form
 	subject uint64
 	data    []byte // nil until rendered
+}
+
+func (t *tree) newAnswer(b *symbolizer.Binary, f form, subject uint64) (*answer, error) {
+	data, err := renderAnswer(b, f, subject)
+	if err != nil {
+		return nil, err
+	}
+	return &answer{tree: t, binary: b.Info(), form: f, subject: subject, data: data}, nil
 }
 
 func (a *answer) attributes() attributes {
 	return attributes{mode: fuse.S_IFREG, size: int64(len(a.data)), time: a.binary.Changed}
 }
 
-// render fills in the file's bytes, given its binary held.
-func (a *answer) render(m *module.Module) (err error) {
-	var data []byte
-	switch a.form {
-	case functionForm:
-		data, err = m.AppendFunction(nil, int(a.subject))
-	case inlinedForm:
-		data, err = m.AppendInlined(nil, int(a.subject))
-	default:
-		const usualFrames, usualLine = 6, 160
-		found := module.Answer{Frames: make([]module.Frame, 0, usualFrames)}
-		if err = m.Lookup(a.subject, &found); a.form == jsonForm {
-			data = found.AppendJSON(make([]byte, 0, 2*usualLine*len(found.Frames)))
-		} else {
-			data = found.AppendText(make([]byte, 0, usualLine*len(found.Frames)), nil)
-		}
-	}
-	a.data = data
-	return err
-}
-
 func (a *answer) read(r *request) (content, error) {
-	b, err := a.hold(r, a.binary)
+	b, err := a.symbolizer.Reopen(r, a.binary)
 	if err != nil {
 		return content{}, err
 	}
 	if a.data == nil {
-		err = a.render(b.Module)
+		a.data, err = renderAnswer(b, a.form, a.subject)
 	}
 	if err != nil {
-		b.Release()
+		b.Close()
 		return content{}, err
 	}
-	// The hold lets fstat work on an open file whose binary has been replaced.
-	return content{data: a.data, release: b.Release}, nil
+	// The binary stays open so that fstat works on an open file whose binary has been replaced.
+	return content{data: a.data, binary: b}, nil
 }
 
 func (a *answer) open(r *request) (content, error) {
 	if a.form == textForm || a.form == jsonForm {
-		defer a.resolver.Stats.Lookups.Done(time.Now())
+		defer a.stats.addLookup(time.Now())
 	}
 	return a.read(r)
 }
 
 func (a *answer) measure(r *request) (attributes, error) {
 	c, err := a.read(r)
-	if err == nil {
-		c.release()
-	}
+	c.close()
 	return a.attributes(), err
 }
 
 // An addressFolder is lookup/ or one of its three variants.
 type addressFolder struct {
 	*binaryFolder
-	mode resolve.Mode
+	caller, fileOffset bool
 }
 
 func (f addressFolder) list(*request) (listing, error) { return listing{}, nil }
 
 func (f addressFolder) lookup(r *request, name string) (node, error) {
-	a := &answer{tree: f.tree, form: textForm}
-	if stem := len(name) - len(".json"); stem > 0 && strings.EqualFold(name[stem:], ".json") {
-		name, a.form = name[:stem], jsonForm
-	}
-	spec, err := address.Parse(strings.TrimSpace(name)) // a line of a CRLF file ends in \r
+	address, form, err := f.parse(name)
 	if err != nil {
 		return nil, err
 	}
-	spec.Function = names.FromFileName(spec.Function)
-	if a.binary, err = f.converted(r, f.target); err != nil {
+	b, err := f.symbolizer.Open(r, f.target)
+	if err != nil {
 		return nil, err
 	}
-	defer a.binary.Release()
+	defer b.Close()
 	start := time.Now()
-	if a.subject, err = a.binary.Address(spec, f.mode); err == nil {
-		err = a.render(a.binary.Module)
+	var a *answer
+	at, err := b.Resolve(address)
+	if err == nil {
+		a, err = f.newAnswer(b, form, at)
 	}
-	if errors.Is(err, gsym.ErrNotFound) { // a hit is counted when it is opened
-		f.resolver.Stats.Lookups.Done(start)
+	if errors.Is(err, symbolizer.ErrNotFound) { // a hit is counted when it is opened
+		f.stats.addLookup(start)
 	}
 	return a, err
+}
+
+func (f addressFolder) parse(name string) (symbolizer.Address, form, error) {
+	form := textForm
+	if stem := len(name) - len(".json"); stem > 0 && strings.EqualFold(name[stem:], ".json") {
+		name = name[:stem]
+		form = jsonForm
+	}
+	address, err := symbolizer.ParseAddress(strings.TrimSpace(name)) // a line of a CRLF file ends in \r
+	address.Function = names.FromFileName(address.Function)
+	address.Caller = f.caller
+	address.FileOffset = f.fileOffset
+	return address, form, err
 }
 
 // A nameFolder is functions/ or inlined/.
@@ -129,34 +122,32 @@ type nameFolder struct {
 }
 
 func (f nameFolder) list(r *request) (l listing, err error) {
-	b, err := f.converted(r, f.target)
+	b, err := f.symbolizer.Open(r, f.target)
 	if err != nil {
 		return l, err
 	}
-	defer b.Release()
+	defer b.Close()
 	if f.form == functionForm {
-		l.names, err = b.Module.FunctionNames()
+		l.names, err = b.FunctionNames()
 	} else {
-		l.names, err = b.Module.InlinedNames()
+		l.names, err = b.InlinedNames()
 	}
 	return l, err
 }
 
 func (f nameFolder) lookup(r *request, name string) (node, error) {
-	b, err := f.converted(r, f.target)
+	b, err := f.symbolizer.Open(r, f.target)
 	if err != nil {
 		return nil, err
 	}
-	defer b.Release()
-	find := b.Module.FindFunction
+	defer b.Close()
+	find := b.FindFunction
 	if f.form == inlinedForm {
-		find = b.Module.FindInlined
+		find = b.FindInlined
 	}
 	i, err := find(name)
 	if err != nil {
 		return nil, err
 	}
-	a := &answer{tree: f.tree, binary: b, form: f.form, subject: uint64(i)}
-	err = a.render(b.Module)
-	return a, err
+	return f.newAnswer(b, f.form, uint64(i))
 }

@@ -8,8 +8,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/internal/catalog"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // The suffixes under which gdb and LLVM look.
@@ -22,7 +21,8 @@ func (f idFolder) attributes() attributes { return f.folderAttributes() }
 
 func (f idFolder) list(*request) (l listing, err error) {
 	for _, id := range f.catalog.IDs() {
-		if prefix := id[:1].String(); len(l.names) == 0 || l.names[len(l.names)-1] != prefix {
+		prefix := id[:1].String()
+		if len(l.names) == 0 || l.names[len(l.names)-1] != prefix {
 			l.add(prefix, fuse.S_IFDIR)
 		}
 	}
@@ -34,8 +34,8 @@ func (f idFolder) lookup(_ *request, name string) (node, error) {
 	switch {
 	case err != nil || len(first) != 1:
 		return f.linkFor(buildIDName, name)
-	case f.catalog.HasPrefix(first[0]):
-		return prefixFolder{f, object.ID(first)}, nil
+	case f.catalog.HasIDPrefix(symbolizer.BuildID(first)):
+		return prefixFolder{f, symbolizer.BuildID(first)}, nil
 	}
 	return nil, fs.ErrNotExist
 }
@@ -49,12 +49,13 @@ func (f idFolder) linkFor(folder, name string) (node, error) {
 	if err != nil || suffix != "" && suffix != debugSuffix && suffix != debugGSYMSuffix {
 		return nil, fs.ErrNotExist
 	}
-	for _, best := range f.catalog.ByID(object.ID(id)) {
-		switch place := f.placeOfBinary(best.Entry); {
+	for _, best := range f.catalog.ByID(symbolizer.BuildID(id)) {
+		path := f.binaryPath(best.Entry)
+		switch {
 		case suffix == "":
-			return f.linkFrom(folder, place), nil
+			return f.linkFrom(folder, path), nil
 		case suffix == debugGSYMSuffix:
-			return f.linkFrom(folder, place+".gsym"), nil
+			return f.linkFrom(folder, path+".gsym"), nil
 		case best.DebugFile != "":
 			return link{best.DebugFile, f.started}, nil
 		}
@@ -62,14 +63,15 @@ func (f idFolder) linkFor(folder, name string) (node, error) {
 	return nil, fs.ErrNotExist
 }
 
-func (t *tree) placeOfBinary(e catalog.Entry) string {
-	return filepath.Join(t.placeOf(filepath.Dir(e.Target.Path)), e.Name)
+// binaryPath returns the path of a binary's folder in the tree.
+func (t *tree) binaryPath(e symbolizer.Entry) string {
+	return filepath.Join(t.treePath(filepath.Dir(e.Target.Path)), e.Name)
 }
 
 // A prefixFolder is .build-id/ab/.
 type prefixFolder struct {
 	idFolder
-	prefix object.ID
+	prefix symbolizer.BuildID
 }
 
 func (f prefixFolder) list(*request) (l listing, err error) {

@@ -19,20 +19,16 @@ type folderCall struct {
 // interruptible returns a folder whose calls end when their caller stops waiting.
 func interruptible(f folder, id uint64, calls *stall.Group[folderCall]) folder {
 	switch f.(type) {
-	case addressFolder, nameFolder: // they wait only for the resolver, and a warm lookup starts no goroutine
+	case addressFolder, nameFolder: // they wait only for the symbolizer, and a warm lookup starts no goroutine
 		return f
 	}
 	return detachedFolder{f, id, calls}
 }
 
 func (f detachedFolder) lookup(r *request, name string) (node, error) {
-	ctx, cancel := r.waiting()
-	defer cancel()
-	return stall.Do(ctx, f.calls, folderCall{f.id, name}, 0, func() (node, error) { return f.folder.lookup(r, name) })
+	return stall.Do(r, f.calls, folderCall{f.id, name}, 0, func() (node, error) { return f.folder.lookup(r, name) })
 }
 
 func (f detachedFolder) list(r *request) (listing, error) {
-	ctx, cancel := r.waiting()
-	defer cancel()
-	return stall.Do(ctx, f.calls, folderCall{id: f.id}, 0, func() (listing, error) { return f.folder.list(r) })
+	return stall.Do(r, f.calls, folderCall{id: f.id}, 0, func() (listing, error) { return f.folder.list(r) })
 }

@@ -1,48 +1,12 @@
 package fs
 
 import (
-	"path/filepath"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
-
-// A tree is what all nodes share.
-type tree struct {
-	catalog  *catalog.Catalog
-	resolver *resolve.Resolver
-	table    *table
-	started  time.Time
-}
-
-func (t *tree) folderAttributes() attributes { return attributes{mode: fuse.S_IFDIR, time: t.started} }
-
-// The names that are ours at the top, and where a source folder of the first name shows instead.
-const (
-	buildIDName   = ".build-id"
-	controlName   = ".gsymfs"
-	sourceIDsName = "build-id"
-)
-
-// placeOf returns where a path in the source shows, relative to the top.
-func (t *tree) placeOf(path string) string {
-	ids := filepath.Join(t.catalog.Source, buildIDName)
-	if access.Within(path, ids) {
-		return filepath.Join(controlName, sourceIDsName, path[len(ids):])
-	}
-	return filepath.Join(".", path[len(t.catalog.Source):])
-}
-
-// linkFrom returns a link to a place, for a folder at another. Links are
-// relative, so that they hold wherever the mount is seen from.
-func (t *tree) linkFrom(folder, place string) link {
-	target, _ := filepath.Rel(filepath.Join("/", folder), filepath.Join("/", place)) // never fails for absolute paths
-	return link{target, t.started}
-}
 
 // A mirror is a folder of the source.
 type mirror struct {
@@ -54,20 +18,19 @@ type mirror struct {
 func (m *mirror) attributes() attributes { return attributes{mode: fuse.S_IFDIR, time: m.changed} }
 
 // lookup must never convert: the kernel holds a lock on the folder meanwhile.
-func (m *mirror) lookup(_ *request, name string) (node, error) {
+func (m *mirror) lookup(r *request, name string) (node, error) {
 	e, err := m.catalog.Find(m.path, name)
 	if err != nil {
 		return nil, err
 	}
-	changed := time.Unix(0, e.Info.Changed)
-	binary := binaryFolder{m.tree, e.Target, e.Info.Size, changed}
+	binary := binaryFolder{tree: m.tree, target: e.Target, size: e.File.Size, changed: e.File.Changed}
 	switch e.Kind {
-	case catalog.Folder:
-		return &mirror{m.tree, e.Target.Path, changed}, nil
-	case catalog.FolderLink:
-		return m.linkFrom(m.placeOf(m.path), m.placeOf(e.Target.Path)), nil
-	case catalog.GSYMFile:
-		return binary.wholeFile(gsymPart), nil
+	case symbolizer.FolderEntry:
+		return &mirror{m.tree, e.Target.Path, e.File.Changed}, nil
+	case symbolizer.FolderLinkEntry:
+		return m.linkFrom(m.treePath(m.path), m.treePath(e.Target.Path)), nil
+	case symbolizer.GSYMEntry:
+		return binary.wholeFile(r, gsymPart), nil
 	default:
 		return &binary, nil
 	}
@@ -76,11 +39,14 @@ func (m *mirror) lookup(_ *request, name string) (node, error) {
 func (m *mirror) list(*request) (l listing, err error) {
 	entries, err := m.catalog.List(m.path)
 	modes := [...]uint32{
-		catalog.Folder: fuse.S_IFDIR, catalog.FolderLink: fuse.S_IFLNK,
-		catalog.GSYMFile: fuse.S_IFREG, catalog.BinaryFolder: fuse.S_IFDIR,
+		symbolizer.FolderEntry:     fuse.S_IFDIR,
+		symbolizer.FolderLinkEntry: fuse.S_IFLNK,
+		symbolizer.GSYMEntry:       fuse.S_IFREG,
+		symbolizer.BinaryEntry:     fuse.S_IFDIR,
 	}
 	for _, e := range entries {
-		if m.path != m.catalog.Source || e.Name != buildIDName && e.Name != controlName {
+		isShadowed := m.path == m.catalog.Dir() && (e.Name == buildIDName || e.Name == controlName)
+		if !isShadowed {
 			l.add(e.Name, modes[e.Kind])
 		}
 	}

@@ -1,72 +1,107 @@
 package fs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 const fsName = "gsymfs"
 
+// Options configure a mount. The zero value gives a private one without a cache.
+type Options struct {
+	// Symbolizer configures the mount's engine. The source is added to its debug folders.
+	Symbolizer symbolizer.Options
+	// AllowOther lets all users read the mount, which then uses only files that they all can read.
+	AllowOther bool
+	// Observe, if set, is called from any goroutine with each event that is counted, and how long it took.
+	Observe func(Counter, time.Duration)
+}
+
 // A Server is a mounted file system.
 type Server struct {
 	fuse   *fuse.Server
-	table  *table
+	tree   *tree
 	point  string
 	device uint64
 	done   chan struct{} // closed when the kernel has let go
 }
 
-// Mount serves the catalog's source at the mount point of its access policy,
-// and returns once the mount answers. With a public policy, all users may read it.
-func Mount(c *catalog.Catalog, r *resolve.Resolver) (*Server, error) {
-	point := c.Access.Mount
-	if err := prepare(c.Source, point); err != nil {
+// Mount serves a folder of binaries at a mount point, and returns once the
+// mount answers. The caller must then call [Server.Serve].
+func Mount(source, point string, options Options) (*Server, error) {
+	point, err := access.Real(point)
+	if err != nil {
 		return nil, err
 	}
-	if _, err := c.Access.ReadDir(c.Source); err != nil && c.Access.Public {
-		return nil, fmt.Errorf("the source %s cannot be shown to all users: not everyone can read it, or search the folders above it", c.Source)
-	}
-	t := &tree{catalog: c, resolver: r, started: time.Now()}
-	t.table = newTable(&root{mirror{t, c.Source, t.started}})
-	server, err := fuse.NewServer(newRaw(t), point, &fuse.MountOptions{
-		Name: fsName, FsName: c.Source, Options: []string{"ro"}, AllowOther: c.Access.Public,
-		DisableXAttrs:      true,
-		DisableReadDirPlus: true, // it would render every file of functions/ for a plain ls
-		DisableSplice:      true, // nothing is read from a descriptor
-		Logger:             slog.NewLogLogger(r.Log.Handler(), slog.LevelWarn),
-	})
+	t, err := newTree(source, options)
 	if err != nil {
-		return nil, fmt.Errorf("mount %s: %w", point, explain(err))
+		return nil, err
 	}
-	top, err := topMount(point)
-	if err != nil || top == nil {
-		return nil, errors.Join(fmt.Errorf("mount %s: it is not in the table of mounts", point), err, detach(point))
-	}
-	c.Access.MountDevice = deviceOf(top)
-	s := &Server{fuse: server, table: t.table, point: point, device: deviceOf(top), done: make(chan struct{})}
-	go func() {
-		defer close(s.done)
-		server.Serve()
-	}()
-	if err := server.WaitMount(); err != nil {
-		return nil, errors.Join(fmt.Errorf("mount %s: %w", point, err), detach(point))
+	s := &Server{tree: t, point: point, done: make(chan struct{})}
+	if err := s.mount(options); err != nil {
+		return nil, errors.Join(err, t.symbolizer.Close())
 	}
 	return s, nil
 }
 
+func (s *Server) mount(options Options) (err error) {
+	source := s.tree.catalog.Dir()
+	if err := prepare(source, s.point); err != nil {
+		return err
+	}
+	log := cmp.Or(options.Symbolizer.Log, slog.New(slog.DiscardHandler))
+	s.fuse, err = fuse.NewServer(newRaw(s.tree), s.point, &fuse.MountOptions{
+		Name:               fsName,
+		FsName:             source,
+		Options:            []string{"ro"},
+		AllowOther:         options.AllowOther,
+		DisableXAttrs:      true,
+		DisableReadDirPlus: true, // it would render every file of functions/ for a plain ls
+		DisableSplice:      true, // nothing is read from a descriptor
+		Logger:             slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	})
+	if err != nil {
+		return fmt.Errorf("mount %s: %w", s.point, explain(err))
+	}
+	if err := s.start(); err != nil {
+		return errors.Join(fmt.Errorf("mount %s: %w", s.point, err), detach(s.point))
+	}
+	return nil
+}
+
+// start begins to answer the kernel.
+func (s *Server) start() error {
+	top, err := topMount(s.point)
+	if top == nil {
+		return cmp.Or(err, errors.New("it is not in the table of mounts"))
+	}
+	s.device = deviceOf(top)
+	s.tree.symbolizer.HideMount(s.point, s.device)
+	go func() {
+		defer close(s.done)
+		s.fuse.Serve()
+	}()
+	return s.fuse.WaitMount()
+}
+
 // Serve returns when the file system is unmounted, or unmounts it when ctx ends.
+// It first waits for the cache's writes and for uploads, whose failures it only logs.
 func (s *Server) Serve(ctx context.Context) error {
-	tick := time.NewTicker(resolve.IdleTime / 6)
-	defer tick.Stop()
+	defer s.tree.symbolizer.Close()
+	const sweepInterval = 5 * time.Second
+	sweep := time.Tick(sweepInterval)
+	loaded := 0
 	for {
 		select {
 		case <-s.done:
@@ -74,12 +109,22 @@ func (s *Server) Serve(ctx context.Context) error {
 		case <-ctx.Done():
 			// A shell that stands in the mount must not keep it from stopping.
 			return s.unmount()
-		case now := <-tick.C:
-			// Before Linux 6.18 this does nothing, and nodes go when the kernel wants their memory.
-			for ids := range slices.Chunk(s.table.idle(now.Add(-resolve.IdleTime)), 1024) {
-				s.fuse.PruneNotify(ids)
-			}
+		case <-sweep:
 		}
+		s.pruneIdleNodes()
+		before := loaded
+		loaded = s.tree.symbolizer.Loaded()
+		if loaded < before {
+			debug.FreeOSMemory() // an idle process would not collect for minutes
+		}
+	}
+}
+
+// pruneIdleNodes does nothing before Linux 6.18, where nodes go when the kernel wants their memory.
+func (s *Server) pruneIdleNodes() {
+	idle := s.tree.table.idle(time.Now().Add(-symbolizer.IdleTime))
+	for ids := range slices.Chunk(idle, 1024) {
+		s.fuse.PruneNotify(ids)
 	}
 }
 

@@ -2,7 +2,6 @@ package fs
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -35,21 +34,28 @@ func prepare(source, point string) error {
 	case access.Within(source, point):
 		return fmt.Errorf("the source %s is inside the mount point %s, which would hide it", source, point)
 	}
-	if ours, err := isOurs(point); err != nil {
+	if err := clearDeadMount(point); err != nil {
 		return err
-	} else if ours && !isDead(point) {
-		return fmt.Errorf("gsymfs is already mounted at %s", point)
-	} else if ours {
-		if err := detach(point); err != nil {
-			return err
-		}
 	}
-	if info, err := os.Stat(point); err != nil {
+	info, err := os.Stat(point)
+	if err != nil {
 		return fmt.Errorf("the mount point %s: %w", point, errors.Unwrap(err))
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		return fmt.Errorf("the mount point %s is not a folder", point)
 	}
 	return nil
+}
+
+func clearDeadMount(point string) error {
+	ours, err := isOurs(point)
+	if err != nil || !ours {
+		return err
+	}
+	if !isDead(point) {
+		return fmt.Errorf("gsymfs is already mounted at %s", point)
+	}
+	return detach(point)
 }
 
 // topMount returns the mount that shows at a point, or nil.
@@ -81,18 +87,23 @@ func Unmount(point string) error {
 	if err != nil {
 		return err
 	}
-	if ours, err := isOurs(point); err != nil || !ours {
-		return cmp.Or(err, fmt.Errorf("gsymfs is not mounted at %s", point))
+	ours, err := isOurs(point)
+	if err != nil {
+		return err
+	}
+	if !ours {
+		return fmt.Errorf("gsymfs is not mounted at %s", point)
 	}
 	return detach(point)
 }
 
 func detach(point string) error {
 	out, err := exec.Command("fusermount3", "-u", "-z", "--", point).CombinedOutput()
-	if len(out) > 0 && err != nil {
+	switch {
+	case err == nil:
+		return nil
+	case len(out) > 0:
 		return fmt.Errorf("unmount %s: %s", point, bytes.TrimSpace(out))
-	} else if err != nil {
-		return fmt.Errorf("unmount %s: %w", point, explain(err))
 	}
-	return nil
+	return fmt.Errorf("unmount %s: %w", point, explain(err))
 }

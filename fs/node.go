@@ -10,9 +10,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/zeebo/xxh3"
 
-	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/module"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A node is a folder, a file or a link.
@@ -29,6 +27,8 @@ type attributes struct {
 	version uint64
 	// unsure means that the size is not the content's, and must not be cached.
 	unsure bool
+	// pinned means that the node was kept for one caller, so its name must not be cached for others.
+	pinned bool
 }
 
 type folder interface {
@@ -44,7 +44,8 @@ type listing struct {
 }
 
 func (l *listing) add(name string, mode uint32) {
-	l.names, l.modes = append(l.names, name), append(l.modes, mode)
+	l.names = append(l.names, name)
+	l.modes = append(l.modes, mode)
 }
 
 func (l *listing) at(i int) (name string, mode uint32) {
@@ -61,11 +62,18 @@ type file interface {
 
 // content is what an open file reads.
 type content struct {
-	data    []byte
-	release func() // nil if there is nothing to do at close
+	data []byte
+	// binary keeps in memory what the file is made from. It is nil if the file needs none.
+	binary *symbolizer.Binary
 	// oversized means that the kernel may take the file for longer than it is.
 	// It takes the end of any short read for the file's, so one past the end must fail.
 	oversized bool
+}
+
+func (c content) close() {
+	if c.binary != nil {
+		c.binary.Close()
+	}
 }
 
 // A link is a symbolic link.
@@ -78,26 +86,26 @@ func (l link) attributes() attributes {
 	return attributes{mode: fuse.S_IFLNK, size: int64(len(l.target)), time: l.time, version: xxh3.HashString(l.target)}
 }
 
-// errBroken marks the failure of a binary, whatever its cause looks like.
-var errBroken = errors.New("the binary cannot be converted")
+const errStale = fuse.Status(syscall.ESTALE)
 
 // status is the one place where errors become errno values.
 func status(err error) fuse.Status {
+	_, isBroken := errors.AsType[*symbolizer.Error](err)
 	switch {
 	case err == nil:
 		return fuse.OK
-	case errors.Is(err, errBroken):
+	case isBroken: // whatever its cause looks like
 		return fuse.EIO
-	case errors.Is(err, gsym.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, symbolizer.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
 		return fuse.ENOENT
-	case errors.Is(err, address.ErrSyntax) || errors.Is(err, module.ErrAmbiguous):
+	case errors.Is(err, symbolizer.ErrSyntax) || errors.Is(err, symbolizer.ErrAmbiguous):
 		return fuse.EINVAL
 	case errors.Is(err, context.Canceled):
 		return fuse.EINTR
 	case errors.Is(err, fs.ErrPermission):
 		return fuse.EACCES
-	case errors.Is(err, syscall.ESTALE):
-		return fuse.Status(syscall.ESTALE)
+	case errors.Is(err, symbolizer.ErrStale) || errors.Is(err, syscall.ESTALE):
+		return errStale
 	}
 	return fuse.EIO
 }

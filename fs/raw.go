@@ -12,7 +12,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/stall"
 )
 
-// kernelTTL is how long the kernel trusts a name. With resolve.Recheck, it
+// kernelTTL is how long the kernel trusts a name. With [symbolizer.Recheck], it
 // keeps the tree within two seconds of the source.
 const kernelTTL = 750 * time.Millisecond
 
@@ -46,8 +46,6 @@ func newRaw(t *tree) *raw {
 
 func (r *raw) Init(server *fuse.Server) { r.server = server }
 
-var errStale = fuse.Status(syscall.ESTALE)
-
 // nodeAs returns the node with an ID if it is a T, and its inode number.
 func nodeAs[T node](r *raw, id uint64) (T, uint64, bool) {
 	n, inode := r.table.get(id, r.tree)
@@ -73,15 +71,20 @@ func (r *raw) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out
 	if !ok {
 		return errStale
 	}
-	n, err := interruptible(parent, in.NodeId, &r.calls).lookup(newRequest(cancel, in), name)
+	req := newRequest(cancel, in)
+	defer req.end()
+	n, err := interruptible(parent, in.NodeId, &r.calls).lookup(req, name)
 	if err != nil {
 		return status(err)
 	}
 	var inode uint64
 	out.NodeId, inode = r.table.add(in.NodeId, name, n)
-	ttl := r.fill(&out.Attr, n.attributes(), inode)
-	out.SetEntryTimeout(ttl)
+	attr := n.attributes()
+	ttl := r.fill(&out.Attr, attr, inode)
 	out.SetAttrTimeout(ttl)
+	if !attr.pinned {
+		out.SetEntryTimeout(ttl)
+	}
 	return fuse.OK
 }
 
@@ -97,9 +100,12 @@ func (r *raw) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.Attr
 	if !ok {
 		return errStale
 	}
-	attr, err := n.attributes(), error(nil)
+	attr := n.attributes()
+	var err error
 	if m, ok := n.(measured); ok {
-		attr, err = m.measure(newRequest(cancel, &in.InHeader))
+		req := newRequest(cancel, &in.InHeader)
+		defer req.end()
+		attr, err = m.measure(req)
 	}
 	out.SetTimeout(r.fill(&out.Attr, attr, inode))
 	return status(err)
@@ -130,6 +136,7 @@ func (r *raw) handle(id uint64) *handle {
 func (r *raw) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	n, _ := r.table.get(in.NodeId, r.tree)
 	req := newRequest(cancel, &in.InHeader)
+	defer req.end()
 	if p, ok := n.(*placeholder); ok {
 		return status(r.openPlaceholder(req, in.NodeId, p))
 	}
@@ -141,7 +148,8 @@ func (r *raw) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) f
 	if err != nil {
 		return status(err)
 	}
-	out.Fh, out.OpenFlags = r.addHandle(&handle{content: c}), fuse.FOPEN_KEEP_CACHE|fuse.FOPEN_NOFLUSH
+	out.Fh = r.addHandle(&handle{content: c})
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH
 	if f.attributes().unsure {
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO | fuse.FOPEN_NOFLUSH
 	}
@@ -167,8 +175,8 @@ func (r *raw) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	h := r.handles[in.Fh]
 	delete(r.handles, in.Fh)
 	r.mu.Unlock()
-	if h != nil && h.release != nil {
-		h.release()
+	if h != nil {
+		h.close()
 	}
 }
 
@@ -187,7 +195,9 @@ func (r *raw) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntr
 		return errStale
 	}
 	if in.Offset == 0 || h.listing == nil {
-		l, err := interruptible(dir, in.NodeId, &r.calls).list(newRequest(cancel, &in.InHeader))
+		req := newRequest(cancel, &in.InHeader)
+		defer req.end()
+		l, err := interruptible(dir, in.NodeId, &r.calls).list(req)
 		if err != nil {
 			return status(err)
 		}

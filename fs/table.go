@@ -7,7 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/zeebo/xxh3"
 
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // An answerID is the node ID of a file in one of a binary's sub-folders. It
@@ -32,13 +32,17 @@ func (id answerID) window() uint64 { return uint64(id) &^ answerBit >> windowShi
 type table struct {
 	mu      sync.Mutex
 	nodes   registry[nodeKey, node]
-	windows registry[windowKey, *resolve.Binary]
+	windows registry[windowKey, *symbolizer.Info]
 	// recent saves rendering an answer again for the open that follows its lookup.
-	recent [64]struct {
-		id   uint64
-		data []byte
-	}
+	recent [64]renderedAnswer
 }
+
+type renderedAnswer struct {
+	id   uint64
+	data []byte
+}
+
+func (t *table) recentSlot(id uint64) *renderedAnswer { return &t.recent[id%uint64(len(t.recent))] }
 
 type nodeKey struct {
 	parent  uint64
@@ -48,7 +52,7 @@ type nodeKey struct {
 }
 
 type windowKey struct {
-	target  resolve.Target
+	target  symbolizer.Target
 	version uint64
 	high    uint32
 }
@@ -75,22 +79,35 @@ func newRegistry[K comparable, V any](limit uint64) registry[K, V] {
 func (r *registry[K, V]) add(key K, value V) *slot[K, V] {
 	s := r.byKey[key]
 	if s == nil {
-		for r.last = r.last%r.limit + 1; r.byID[r.last] != nil; {
-			r.last = r.last%r.limit + 1
-		}
-		s = &slot[K, V]{id: r.last, key: key}
-		r.byID[s.id], r.byKey[key] = s, s
+		s = &slot[K, V]{id: r.unusedID(), key: key}
+		r.byID[s.id] = s
+		r.byKey[key] = s
 	}
-	s.value, s.lookups, s.used = value, s.lookups+1, time.Now()
+	s.value = value
+	s.lookups++
+	s.used = time.Now()
 	return s
 }
 
-func (r *registry[K, V]) forget(id, lookups uint64) {
-	if s := r.byID[id]; s != nil {
-		if s.lookups -= min(lookups, s.lookups); s.lookups == 0 {
-			delete(r.byID, id)
-			r.retire(s)
+// unusedID counts from 1 to the limit, and then round again.
+func (r *registry[K, V]) unusedID() uint64 {
+	for {
+		r.last = r.last%r.limit + 1
+		if r.byID[r.last] == nil {
+			return r.last
 		}
+	}
+}
+
+func (r *registry[K, V]) forget(id, lookups uint64) {
+	s := r.byID[id]
+	if s == nil {
+		return
+	}
+	s.lookups -= min(lookups, s.lookups)
+	if s.lookups == 0 {
+		delete(r.byID, id)
+		r.retire(s)
 	}
 }
 
@@ -102,12 +119,12 @@ func (r *registry[K, V]) retire(s *slot[K, V]) {
 }
 
 func newTable(root node) *table {
-	t := &table{nodes: newRegistry[nodeKey, node](answerBit - 1), windows: newRegistry[windowKey, *resolve.Binary](maxWindowID)}
+	t := &table{nodes: newRegistry[nodeKey, node](answerBit - 1), windows: newRegistry[windowKey, *symbolizer.Info](maxWindowID)}
 	t.nodes.add(nodeKey{}, root).inode = fuse.FUSE_ROOT_ID
 	return t
 }
 
-// inodeOf derives an inode number from a place in the tree, so that it is the
+// inodeOf derives an inode number from a path in the tree, so that it is the
 // same for a placeholder and its file, and from mount to mount.
 func inodeOf(parent uint64, name string) uint64 {
 	return xxh3.HashStringSeed(name, parent)&^answerBit | 2
@@ -121,8 +138,8 @@ func (t *table) add(parent uint64, name string, n node) (id, inode uint64) {
 		window := t.windows.add(windowKey{a.binary.Target, a.binary.Version, uint32(a.subject >> 32)}, a.binary)
 		id = answerBit | window.id<<windowShift | uint64(a.form)<<formShift | uint64(uint32(a.subject))
 		const largest = 64 << 10
-		if slot := &t.recent[id%uint64(len(t.recent))]; len(a.data) <= largest {
-			slot.id, slot.data = id, a.data
+		if len(a.data) <= largest {
+			*t.recentSlot(id) = renderedAnswer{id, a.data}
 		}
 		return id, id
 	}
@@ -138,23 +155,27 @@ func (t *table) add(parent uint64, name string, n node) (id, inode uint64) {
 func (t *table) get(id uint64, tree *tree) (node, uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if id&answerBit != 0 {
-		if w := t.windows.byID[answerID(id).window()]; w != nil {
-			a := &answer{tree: tree, binary: w.value, form: form(id >> formShift & 3), subject: uint64(w.key.high)<<32 | uint64(uint32(id))}
-			if slot := &t.recent[id%uint64(len(t.recent))]; slot.id == id {
-				a.data = slot.data
-			}
-			return a, id
+	if id&answerBit == 0 {
+		s := t.nodes.byID[id]
+		if s == nil {
+			return nil, 0
 		}
-	} else if s := t.nodes.byID[id]; s != nil {
 		return s.value, s.inode
 	}
-	return nil, 0
+	w := t.windows.byID[answerID(id).window()]
+	if w == nil {
+		return nil, 0
+	}
+	a := &answer{tree: tree, binary: w.value, form: form(id >> formShift & 3), subject: uint64(w.key.high)<<32 | uint64(uint32(id))}
+	if recent := t.recentSlot(id); recent.id == id {
+		a.data = recent.data
+	}
+	return a, id
 }
 
-// pin makes a node stand for n until it is forgotten, and keeps lookups from
-// returning it. Only the first pin of a node counts.
-func (t *table) pin(id uint64, n node) {
+// replace makes a node stand for n until it is forgotten, and keeps lookups from
+// returning it. A node is replaced only once.
+func (t *table) replace(id uint64, n node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if s := t.nodes.byID[id]; s != nil && t.nodes.byKey[s.key] == s {

@@ -1,11 +1,13 @@
 package fs
 
 import (
+	"errors"
+	"syscall"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A part is one of the files that describe a whole binary.
@@ -17,106 +19,150 @@ const (
 	symbolsPart
 )
 
-// of returns a view of the part of a held binary.
-func (p part) of(b *resolve.Binary) ([]byte, error) {
-	switch {
-	case p == infoPart:
-		return b.Info(), nil
-	case b.Err != nil:
-		return nil, errBroken
-	case p == gsymPart:
-		return b.Module.GSYM(), nil
+// of returns the part's bytes, which last while the binary is open.
+func (p part) of(b *symbolizer.Binary) ([]byte, error) {
+	switch p {
+	case gsymPart:
+		return b.GSYM()
+	case symbolsPart:
+		return b.SymbolTable()
 	}
-	return b.Module.SymbolListing()
+	return renderInfo(b), nil
+}
+
+// A wholeName says which of those files a node is, whatever the binary's version.
+type wholeName struct {
+	target symbolizer.Target
+	part   part
 }
 
 // wholeFile returns the node for a part, without converting.
-func (f *binaryFolder) wholeFile(p part) node {
-	b := f.resolver.Peek(f.target)
-	if b == nil {
-		return &placeholder{f, p}
+func (f *binaryFolder) wholeFile(r *request, p part) node {
+	name := wholeName{f.target, p}
+	if ready := f.pins.find(r.pid, name); ready != nil {
+		pinned := *ready
+		pinned.pinned = true
+		return &pinned
 	}
-	defer b.Release()
-	// Listing the symbols means demangling them all, which ls should not start.
-	if p == symbolsPart && b.Err == nil && !b.Module.HasSymbolListing() {
-		return &placeholder{f, p}
+	unknown := &placeholder{tree: f.tree, name: name, binarySize: f.size, changed: f.changed}
+	b, err := f.symbolizer.Peek(f.target)
+	if err == nil {
+		defer b.Close()
+		// To list the symbols is to demangle them all, which ls should not start.
+		if p == symbolsPart && !b.HasSymbolTable() {
+			return unknown
+		}
 	}
-	data, err := p.of(b)
+	ready, err := f.newReadyFile(name, b, err)
 	if err != nil {
-		return &placeholder{f, p}
+		return unknown
 	}
-	return &readyFile{f.tree, b, p, int64(len(data))}
+	return ready
+}
+
+// convert returns a part of a binary's present version, and that binary open unless it has failed.
+func (t *tree) convert(r *request, name wholeName) (*readyFile, content, error) {
+	b, err := t.symbolizer.Open(r, name.target)
+	ready, err := t.newReadyFile(name, b, err)
+	held := content{binary: b}
+	if err != nil {
+		held.close()
+		return nil, content{}, err
+	}
+	return ready, held, nil
 }
 
 // A placeholder is a file whose size is not known yet. It shows a made-up size
 // only to programs that merely list, and is never open; see [raw.openPlaceholder].
 // That is how listing converts nothing, and yet no reader gets a cut-off or padded file.
 type placeholder struct {
-	folder *binaryFolder
-	part   part
+	*tree
+	name       wholeName
+	binarySize int64
+	changed    time.Time
 }
 
 // attributes gives the binary's own size, since test -s needs one above zero.
 func (p *placeholder) attributes() attributes {
-	return attributes{mode: fuse.S_IFREG, size: p.folder.size, time: p.folder.changed, unsure: true}
+	return attributes{mode: fuse.S_IFREG, size: p.binarySize, time: p.changed, unsure: true}
 }
 
 func (p *placeholder) measure(r *request) (attributes, error) {
 	if r.isLister() {
 		return p.attributes(), nil
 	}
-	ready, err := p.convert(r)
+	ready, held, err := p.convert(r, p.name)
 	if err != nil {
 		return attributes{}, err
 	}
+	held.close()
 	attr := ready.attributes()
 	attr.unsure = true
 	return attr, nil
 }
 
-// convert returns the file that the placeholder stands for.
-func (p *placeholder) convert(r *request) (*readyFile, error) {
-	open := p.folder.resolver.Open
-	if p.part == infoPart {
-		open = p.folder.resolver.Describe
-	}
-	// The kernel repeats a lookup only once, so that lookup must find the binary
-	// freshly checked, however long the part took to make.
-	for {
-		b, err := p.folder.await(r, p.folder.target, open)
-		if err != nil {
-			return nil, err
-		}
-		start := time.Now()
-		data, err := p.part.of(b)
-		b.Release()
-		if err != nil || time.Since(start) < resolve.Recheck/10 {
-			return &readyFile{p.folder.tree, b, p.part, int64(len(data))}, err
-		}
-	}
-}
-
 // A readyFile is a part of one version of a binary.
 type readyFile struct {
 	*tree
-	binary *resolve.Binary
-	part   part
+	name   wholeName
+	binary *symbolizer.Info
 	size   int64
+	info   []byte // an infoPart's bytes, which need no open binary
+	pinned bool
+}
+
+// newReadyFile takes the outcome of opening a binary. One that has failed still has its info.
+func (t *tree) newReadyFile(name wholeName, b *symbolizer.Binary, err error) (*readyFile, error) {
+	f := &readyFile{tree: t, name: name}
+	var data []byte
+	failure, failed := errors.AsType[*symbolizer.Error](err)
+	switch {
+	case failed && name.part == infoPart:
+		f.binary = failure.Info
+		data, err = renderFailure(failure), nil
+	case err == nil:
+		f.binary = b.Info()
+		data, err = name.part.of(b)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.size = int64(len(data))
+	if name.part == infoPart {
+		f.info = data
+	}
+	return f, nil
 }
 
 func (f *readyFile) attributes() attributes {
-	return attributes{mode: fuse.S_IFREG, size: f.size, time: f.binary.Changed, version: f.binary.Version}
+	return attributes{mode: fuse.S_IFREG, size: f.size, time: f.binary.Changed, version: f.binary.Version, pinned: f.pinned}
 }
 
+// open answers ESTALE if this version is gone, and has the present one ready for the kernel's retry.
 func (f *readyFile) open(r *request) (content, error) {
-	b, err := f.hold(r, f.binary)
+	c, err := f.read(r)
+	if !errors.Is(err, symbolizer.ErrStale) {
+		return c, err
+	}
+	if _, err := f.pinForRetry(r, f.name); err != nil {
+		return content{}, err
+	}
+	return content{}, syscall.ESTALE
+}
+
+func (f *readyFile) read(r *request) (content, error) {
+	defer f.pins.release(r.pid, f.name)
+	if f.name.part == infoPart {
+		return content{data: f.info}, nil
+	}
+	b, err := f.symbolizer.Reopen(r, f.binary)
 	if err != nil {
 		return content{}, err
 	}
-	data, err := f.part.of(b)
+	data, err := f.name.part.of(b)
 	if err != nil {
-		b.Release()
+		b.Close()
 		return content{}, err
 	}
-	return content{data: data, release: b.Release}, nil
+	return content{data: data, binary: b}, nil
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 func convertCommand() *cli.Command {
@@ -49,30 +49,19 @@ const mostJobs = 1024
 
 // withInputs finds a binary's debug files, and says what is amiss with them.
 func withInputs(c *cli.Context, path string, use func(*locate.Found) error) error {
-	var policy access.Policy
-	options := locate.Options{Arch: c.String("arch"), Open: policy.OpenFile, ReadDir: policy.ReadDir}
-	server, err := newDebuginfod(c, newLogger(c, os.Stderr))
-	if err != nil {
-		return err
-	}
-	if server != nil {
-		options.Fetch = func(id object.ID) (*os.File, error) { return server.Fetch(c.Context, id) }
-	}
-	options.Roots, err = debugRoots(c)
-	if err != nil {
-		return err
-	}
-	binary, err := policy.OpenFile(path)
-	if err != nil {
-		return about(path, err)
-	}
-	defer binary.Close()
-	found, err := locate.Find(binary, options)
-	if err != nil {
-		return about(path, err)
-	}
-	defer found.Close()
-	return use(found)
+	return withSymbolizer(searchOptions(c, newLogger(c, os.Stderr)), func(s *symbolizer.Symbolizer) error {
+		binary, err := new(access.Policy).OpenFile(path)
+		if err != nil {
+			return about(path, err)
+		}
+		defer binary.Close()
+		found, err := s.Locate(c.Context, binary, c.String("arch"))
+		if err != nil {
+			return about(path, err)
+		}
+		defer found.Close()
+		return use(found)
+	})
 }
 
 func convertTo(c *cli.Context, path string, found *locate.Found) error {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 func dumpCommand() *cli.Command {
@@ -18,13 +18,8 @@ func dumpCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return withResolver(c, func(r *resolve.Resolver) error {
-				b, err := openBinary(c, r, args[0])
-				if err != nil {
-					return err
-				}
-				defer b.Release()
-				if err := b.Module.Dump(os.Stdout); err != nil {
+			return withBinary(c, args[0], func(b *symbolizer.Binary) error {
+				if err := b.Dump(os.Stdout); err != nil {
 					return about(args[0], err)
 				}
 				return nil

@@ -2,23 +2,16 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"os"
 	"runtime/debug"
 	"strings"
-	"sync"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/batch"
-	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/module"
-	"github.com/gsymfs/gsymfs/internal/procmaps"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 func lookupCommand() *cli.Command {
@@ -36,53 +29,72 @@ standard input if none is given. Each frame is a line: address, function and fil
 			switchFlag("offset", "take offsets into the file"),
 			mapsFlag(), archFlag(),
 		),
-		Action: func(c *cli.Context) error {
-			return withResolver(c, func(r *resolve.Resolver) error { return lookup(c, r) })
-		},
+		Action: lookup,
 	}
 }
 
-func lookup(c *cli.Context, r *resolve.Resolver) error {
-	mode, files := resolve.Mode{Caller: c.Bool("caller"), Offset: c.Bool("offset")}, 1
-	if c.IsSet("maps") && mode.Offset {
-		return usagef("--maps takes run-time addresses, so it cannot go with --offset")
-	}
+func lookup(c *cli.Context) error {
 	if c.IsSet("maps") {
-		files = 0
+		return lookupInProcess(c)
 	}
-	args, err := arguments(c, files, math.MaxInt)
+	args, err := arguments(c, 1, math.MaxInt)
 	if err != nil {
 		return err
 	}
-	for _, text := range args[files:] {
-		if _, err := address.Parse(strings.TrimSpace(text)); err != nil {
+	path, addresses := args[0], args[1:]
+	if err := checkAddresses(addresses); err != nil {
+		return err
+	}
+	return withBinary(c, path, func(b *symbolizer.Binary) error {
+		debug.SetGCPercent(400) // demangling makes much garbage, and the heap is small
+		return printAnswers(c, addresses, fromBinary(b, c.Bool("caller"), c.Bool("offset")))
+	})
+}
+
+func lookupInProcess(c *cli.Context) error {
+	if c.Bool("offset") {
+		return usagef("--maps takes run-time addresses, so it cannot go with --offset")
+	}
+	addresses := c.Args().Slice()
+	if err := checkAddresses(addresses); err != nil {
+		return err
+	}
+	options, err := commandOptions(c)
+	if err != nil {
+		return err
+	}
+	maps, err := symbolizer.ReadMaps(c.String("maps"))
+	if err != nil {
+		return err
+	}
+	return withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
+		process := s.AddressSpace(maps)
+		defer process.Close()
+		return printAnswers(c, addresses, fromProcess(c.Context, process, c.Bool("caller")))
+	})
+}
+
+func checkAddresses(args []string) error {
+	for _, text := range args {
+		if _, err := symbolizer.ParseAddress(strings.TrimSpace(text)); err != nil {
 			return usageError{err}
 		}
 	}
+	return nil
+}
+
+// printAnswers answers the given addresses, or else those on standard input.
+func printAnswers(c *cli.Context, addresses []string, source batch.Source) (err error) {
 	said := map[string]bool{}
-	answers := batch.Batch{JSON: c.Bool("json"), Out: os.Stdout, Problem: func(err error) {
+	answers := batch.Batch{Source: source, JSON: c.Bool("json"), Out: os.Stdout}
+	answers.Problem = func(err error) {
 		if !said[err.Error()] {
 			said[err.Error()] = true
 			complain("%v", err)
 		}
-	}}
-	if files == 0 {
-		maps, err := procmaps.Read(c.String("maps"))
-		if err != nil {
-			return err
-		}
-		answers.Source = fromMaps(c.Context, r, maps, mode.Caller)
-	} else {
-		b, err := openBinary(c, r, args[0])
-		if err != nil {
-			return err
-		}
-		defer b.Release()
-		answers.Source = fromBinary(b, mode)
 	}
-
-	if len(args) > files {
-		err = answers.Answer(args[files:])
+	if len(addresses) > 0 {
+		err = answers.Answer(addresses)
 	} else {
 		err = answers.Read(os.Stdin)
 	}
@@ -92,92 +104,32 @@ func lookup(c *cli.Context, r *resolve.Resolver) error {
 	return err
 }
 
-// openBinary returns a held binary that can answer, and prints its warnings.
-func openBinary(c *cli.Context, r *resolve.Resolver, path string) (*resolve.Binary, error) {
-	absolute, err := access.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	b, err := r.Open(c.Context, resolve.Target{Path: absolute, Arch: c.String("arch")})
-	if err != nil {
-		return nil, err
-	}
-	if b.Err != nil {
-		return nil, about(path, b.Err)
-	}
-	for _, warning := range b.Warnings() {
-		complain("%s: warning: %s", path, warning)
-	}
-	return b, nil
-}
-
-func fromBinary(b *resolve.Binary, mode resolve.Mode) batch.Source {
-	b.Module.ExpectMany()
-	debug.SetGCPercent(400) // demangling makes much garbage, and the heap is small
-	return func(spec address.Spec, a *module.Answer) (uint64, error) {
-		at, err := b.Address(spec, mode)
+func fromBinary(b *symbolizer.Binary, caller, fileOffset bool) batch.Source {
+	return func(address symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
+		address.Caller = caller
+		address.FileOffset = fileOffset
+		at, err := b.Resolve(address)
 		if err != nil {
 			return 0, err
 		}
-		shown := spec.Value
-		if spec.Function != "" {
-			if shown = at; mode.Caller {
+		// An address shows as it was given, before any step back into a call.
+		shown := address.Value
+		if address.Function != "" {
+			shown = at
+			if caller {
 				shown++
 			}
 		}
-		return shown, b.Module.Lookup(at, a)
+		return shown, b.LookupInto(answer, at)
 	}
 }
 
-func fromMaps(ctx context.Context, r *resolve.Resolver, maps procmaps.Maps, caller bool) batch.Source {
-	// One build answers for a mapping, however long the input lasts.
-	binaries := map[*procmaps.Mapping]func() (*resolve.Binary, error){}
-	for i := range maps {
-		m := &maps[i]
-		binaries[m] = sync.OnceValues(func() (*resolve.Binary, error) { return openMapped(ctx, r, m) })
-	}
-	return func(spec address.Spec, a *module.Answer) (uint64, error) {
-		if spec.Function != "" {
-			return 0, fmt.Errorf("%w: with --maps, give run-time addresses", address.ErrSyntax)
+func fromProcess(ctx context.Context, process *symbolizer.AddressSpace, caller bool) batch.Source {
+	return func(address symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
+		if address.Function != "" {
+			return 0, fmt.Errorf("%w: with --maps, give run-time addresses", symbolizer.ErrSyntax)
 		}
-		runtime := spec.Value
-		if caller {
-			runtime--
-		}
-		m, ok := maps.Find(runtime)
-		if !ok {
-			return 0, gsym.ErrNotFound
-		}
-		b, err := binaries[m]()
-		if err != nil {
-			return 0, about(m.Path, err)
-		}
-		at, err := m.Address(&b.Description, runtime)
-		if errors.Is(err, procmaps.ErrOtherBuild) {
-			return 0, about(m.Path, err)
-		} else if err != nil {
-			return 0, err
-		}
-		return spec.Value, b.Module.Lookup(at, a)
+		address.Caller = caller
+		return address.Value, process.LookupInto(ctx, answer, address)
 	}
-}
-
-// openMapped returns a mapping's binary, which stays held until the command ends.
-func openMapped(ctx context.Context, r *resolve.Resolver, m *procmaps.Mapping) (*resolve.Binary, error) {
-	if m.Deleted {
-		return nil, errors.New("it was deleted or replaced after it was mapped")
-	}
-	b, err := r.Open(ctx, resolve.Target{Path: m.Path})
-	if err != nil {
-		return nil, err
-	}
-	if b.Err != nil {
-		return nil, b.Err
-	}
-	// Looking last notices a rebuild during the conversion too.
-	file, err := r.Access.Stat(m.Path)
-	if err != nil {
-		return nil, err
-	}
-	return b, m.CheckFile(file.Identity)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/standin"
 	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // The exit statuses, which scripts depend on.
@@ -40,7 +41,7 @@ func run(args []string) int {
 		return exitDone
 	case isReported:
 		return int(status)
-	case isUsage || errors.Is(err, standin.ErrUsage):
+	case isUsage || errors.Is(err, standin.ErrUsage) || errors.Is(err, symbolizer.ErrBadURL):
 		complain("%v (see --help)", err)
 		return exitUsage
 	}
@@ -64,6 +65,9 @@ func complain(format string, args ...any) {
 
 // about says which file an error concerns, once.
 func about(path string, err error) error {
+	if failure, ok := errors.AsType[*symbolizer.Error](err); ok {
+		err = failure.Err
+	}
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -97,11 +101,16 @@ The exit status is 0 when done, 1 for no answer or a failure, and 2 for wrong us
 		OnUsageError:              onUsageError,
 		ExitErrHandler:            func(*cli.Context, error) {}, // run chooses the status
 	}
-	for pending := app.Commands; len(pending) > 0; pending = append(pending[1:len(pending):len(pending)], pending[0].Subcommands...) {
-		// Without HideHelpCommand, an argument spelled "h" or "help" would print help.
-		pending[0].OnUsageError, pending[0].HideHelpCommand = onUsageError, true
-	}
+	setUsageRules(app.Commands)
 	return app
+}
+
+func setUsageRules(commands []*cli.Command) {
+	for _, command := range commands {
+		command.OnUsageError = onUsageError
+		command.HideHelpCommand = true // or an argument spelled "h" or "help" would print help
+		setUsageRules(command.Subcommands)
+	}
 }
 
 func onUsageError(_ *cli.Context, err error, _ bool) error { return usageError{err} }

@@ -4,19 +4,16 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/urfave/cli/v2"
 
+	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/metrics"
 	"github.com/gsymfs/gsymfs/fs"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
-
-// stallTimeout is how long a folder in the source may hold up its siblings.
-const stallTimeout = 2 * time.Second
 
 func mountCommand() *cli.Command {
 	return &cli.Command{
@@ -45,7 +42,7 @@ func mount(c *cli.Context) error {
 	if c.Bool("daemon") && detached == nil {
 		return startDaemon()
 	}
-	source, err := sourceDir(args[0])
+	source, err := access.RealDir(args[0])
 	if err != nil {
 		return err
 	}
@@ -54,29 +51,29 @@ func mount(c *cli.Context) error {
 		return err
 	}
 	log := newLogger(c, detached.logWriter())
-	config, err := configure(c, log, 0, source, point)
+	engine, err := engineOptions(c, cache.Options{Log: log}, source, point)
 	if err != nil {
 		return err
 	}
-	config.Access = access.Policy{Mount: point, Public: c.Bool("allow-other"), Roots: config.Roots}
-	config.OnFailure = func(t resolve.Target, err error) { log.Warn("cannot convert", "path", t.Path, "error", err) }
-	r := resolve.New(config)
-	defer r.Close() // a cache's failure is logged, and fails no answer
-
+	engine.Observe = func(e symbolizer.Event) {
+		if e.Kind == symbolizer.EventFailure {
+			log.Warn("cannot convert", "path", e.Err.Info.Target.Path, "error", e.Err.Err)
+		}
+	}
+	options := fs.Options{Symbolizer: engine, AllowOther: c.Bool("allow-other")}
 	if address := c.String("metrics"); address != "" {
-		server, err := metrics.Serve(address, &r.Stats)
+		server, err := metrics.Serve(address)
 		if err != nil {
 			return err
 		}
 		defer server.Close()
+		options.Observe = server.Observe
 	}
 	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// Losing the terminal, or whoever reads the log, must not leave a dead mount.
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP)
-	binaries := newCatalog(source, r)
-	binaries.Timeout = stallTimeout
-	server, err := fs.Mount(binaries, r)
+	server, err := fs.Mount(source, point, options)
 	if err != nil {
 		return err
 	}

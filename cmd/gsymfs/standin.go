@@ -4,11 +4,11 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/standin"
-	"github.com/gsymfs/gsymfs/internal/resolve"
 )
 
 const standInCategory = "stand-ins, also run through links of these names"
@@ -37,19 +37,19 @@ func standIn(name, tool, example string, run func(context.Context, standin.Env, 
 		// --verbose is the tool's own.
 		Flags: slices.DeleteFunc(sharedFlags(), func(f cli.Flag) bool { return f.Names()[0] == "verbose" }),
 		Action: func(c *cli.Context) error {
-			return withResolver(c, func(r *resolve.Resolver) error {
-				env := standin.Env{Resolver: r, In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Version: c.App.Version}
-				env.UseDebuginfod = func() error { return addDebuginfod(c, r, os.Getenv("DEBUGINFOD_URLS")) }
-				return run(c.Context, env, c.Args().Slice())
-			})
+			options, err := commandOptions(c)
+			if err != nil {
+				return err
+			}
+			env := standin.Env{
+				Options:        options,
+				DebuginfodURLs: strings.Fields(os.Getenv("DEBUGINFOD_URLS")),
+				In:             os.Stdin,
+				Out:            os.Stdout,
+				Err:            os.Stderr,
+				Version:        c.App.Version,
+			}
+			return run(c.Context, env, c.Args().Slice())
 		},
 	}
-}
-
-func addDebuginfod(c *cli.Context, r *resolve.Resolver, urls string) (err error) {
-	if err := c.Set("debuginfod", urls); err != nil {
-		return err
-	}
-	r.Debuginfod, err = newDebuginfod(c, r.Log)
-	return err
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/logfilter"
-	"github.com/gsymfs/gsymfs/internal/procmaps"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 func symbolizeCommand() *cli.Command {
@@ -19,25 +19,41 @@ SOURCE, at the paths in the log.
 
    gsymfs symbolize ./build < crash.log
    dmesg --follow | gsymfs symbolize /usr/lib/debug`,
-		Flags: sharedFlags(mapsFlag()),
-		Action: func(c *cli.Context) error {
-			sources, err := arguments(c, 0, 1)
-			if err == nil && len(sources) == 1 {
-				sources[0], err = sourceDir(sources[0])
-			}
-			var filter logfilter.Filter
-			if err == nil && c.IsSet("maps") {
-				filter.Maps, err = procmaps.Read(c.String("maps"))
-			}
+		Flags:  sharedFlags(mapsFlag()),
+		Action: symbolize,
+	}
+}
+
+func symbolize(c *cli.Context) error {
+	sources, err := arguments(c, 0, 1)
+	if err != nil {
+		return err
+	}
+	for i := range sources {
+		sources[i], err = access.RealDir(sources[i])
+		if err != nil {
+			return err
+		}
+	}
+	var filter logfilter.Filter
+	if c.IsSet("maps") {
+		filter.Maps, err = symbolizer.ReadMaps(c.String("maps"))
+		if err != nil {
+			return err
+		}
+	}
+	options, err := commandOptions(c, sources...)
+	if err != nil {
+		return err
+	}
+	return withSymbolizer(options.WithDebugDirs(sources...), func(s *symbolizer.Symbolizer) error {
+		filter.Symbolizer = s
+		if len(sources) == 1 {
+			filter.Catalog, err = s.Catalog(sources[0])
 			if err != nil {
 				return err
 			}
-			return withResolver(c, func(r *resolve.Resolver) error {
-				if filter.Resolver = r; len(sources) == 1 {
-					filter.Catalog = newCatalog(sources[0], r)
-				}
-				return filter.Run(c.Context, os.Stdin, os.Stdout)
-			}, sources...)
-		},
-	}
+		}
+		return filter.Run(c.Context, os.Stdin, os.Stdout)
+	})
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/verify"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 func verifyCommand() *cli.Command {
@@ -24,20 +24,19 @@ Without GSYM, it checks what gsymfs would serve for the binary.
 			if err != nil {
 				return err
 			}
-			return withResolver(c, func(r *resolve.Resolver) error {
-				b, err := openBinary(c, r, args[len(args)-1])
-				if err != nil {
-					return err
-				}
-				defer b.Release()
+			return withBinary(c, args[len(args)-1], func(b *symbolizer.Binary) error {
 				return withInputs(c, args[0], func(found *locate.Found) error { return compare(args[0], found, b) })
 			})
 		},
 	}
 }
 
-func compare(path string, found *locate.Found, b *resolve.Binary) error {
-	reader, err := gsym.NewReader(b.Module.GSYM())
+func compare(path string, found *locate.Found, b *symbolizer.Binary) error {
+	data, err := b.GSYM()
+	if err != nil {
+		return err
+	}
+	reader, err := gsym.NewReader(data)
 	if err != nil {
 		return err
 	}

@@ -6,14 +6,16 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gsymfs/gsymfs/internal/catalog"
+	"github.com/gsymfs/gsymfs/cache"
+	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/names"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 func warmCommand() *cli.Command {
@@ -32,12 +34,13 @@ and exits 1 if anything could not be converted, fetched or stored.
 // ends the wait for a process that has stalled with the cache locked.
 const warmLockTimeout = 5 * time.Minute
 
-// A warming is the tally of one run.
-type warming struct {
-	bar *progress
+// A tally is the progress of one run of warm.
+type tally struct {
+	bar      *progress
+	uploaded atomic.Int64
 
 	mu                  sync.Mutex
-	origins             map[resolve.Origin]int
+	origins             map[symbolizer.Origin]int
 	done, total, failed int
 }
 
@@ -46,84 +49,102 @@ func warm(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	source, err := sourceDir(args[0])
+	source, err := access.RealDir(args[0])
 	if err != nil {
 		return err
 	}
-	w := &warming{bar: newProgress("warming", true), origins: map[resolve.Origin]int{}}
-	config, err := configure(c, newLogger(c, w.bar.errors()), warmLockTimeout, source)
-	if err == nil && config.Store == nil && config.Remote == nil {
-		err = errors.New("there is no cache to warm")
-	}
+	t := &tally{bar: newProgress("warming", true), origins: map[symbolizer.Origin]int{}}
+	s, err := t.newSymbolizer(c, source)
 	if err != nil {
-		w.bar.close()
+		t.bar.close()
 		return err
 	}
-	config.Republish = true
-	r := resolve.New(config)
-	w.run(c.Context, newCatalog(source, r), r)
-	storeErr := r.Close()
-	w.bar.close()
+	t.openAll(c.Context, s, t.binariesIn(s, source))
+	storeErr := s.Close()
+	t.bar.close()
 
-	fmt.Printf("%d binaries: %d converted, %d already cached, %d fetched, %d failed; %d uploaded\n", w.total,
-		w.origins[resolve.Converted], w.origins[resolve.Cached], w.origins[resolve.Fetched], w.failed, r.Stats.Uploads.Count())
+	fmt.Printf("%d binaries: %d converted, %d already cached, %d fetched, %d failed; %d uploaded\n", t.total,
+		t.origins[symbolizer.Converted], t.origins[symbolizer.Cached], t.origins[symbolizer.Fetched], t.failed, t.uploaded.Load())
 	if storeErr != nil {
 		return fmt.Errorf("not everything was stored: %w", storeErr)
-	} else if w.failed > 0 {
+	}
+	if t.failed > 0 {
 		return reported(exitFailed)
 	}
 	return nil
 }
 
-func (w *warming) run(ctx context.Context, source *catalog.Catalog, r *resolve.Resolver) {
-	var targets []resolve.Target
-	for e, err := range source.Walk() {
+func (t *tally) newSymbolizer(c *cli.Context, source string) (*symbolizer.Symbolizer, error) {
+	store := cache.Options{LockTimeout: warmLockTimeout, Log: newLogger(c, t.bar.errors())}
+	options, err := engineOptions(c, store, source)
+	if err != nil {
+		return nil, err
+	}
+	if options.Cache == nil && options.Bucket == nil {
+		return nil, errors.New("there is no cache to warm")
+	}
+	options.Republish = true
+	options.Observe = func(e symbolizer.Event) {
+		if e.Kind == symbolizer.EventUpload {
+			t.uploaded.Add(1)
+		}
+	}
+	return symbolizer.New(options.WithDebugDirs(source))
+}
+
+func (t *tally) binariesIn(s *symbolizer.Symbolizer, source string) (targets []symbolizer.Target) {
+	catalog, err := s.Catalog(source)
+	if err != nil {
+		t.fail(err)
+		return nil
+	}
+	for e, err := range catalog.Walk() {
 		if err != nil {
-			w.fail(err)
-		} else if !e.IsGSYM() {
+			t.fail(err)
+		} else if !e.IsGSYM {
 			targets = append(targets, e.Target)
 		}
 	}
-	w.total = len(targets)
-	w.bar.set(0, int64(w.total))
+	return targets
+}
+
+func (t *tally) openAll(ctx context.Context, s *symbolizer.Symbolizer, targets []symbolizer.Target) {
+	t.total = len(targets)
+	t.bar.set(0, int64(t.total))
 	var group errgroup.Group
 	group.SetLimit(2 * runtime.GOMAXPROCS(0)) // some wait for a cache while others convert
 	for _, target := range targets {
 		group.Go(func() error {
-			b, err := r.Open(ctx, target)
-			if err == nil {
-				b.Release()
-				w.note(b)
-			}
-			return err
+			t.add(s.Open(ctx, target))
+			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		w.fail(err)
+	_ = group.Wait() // each failure has been counted
+}
+
+// add counts the outcome of opening one binary, and closes it.
+func (t *tally) add(b *symbolizer.Binary, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.done++
+	t.bar.set(int64(t.done), int64(t.total))
+	if err != nil {
+		t.fail(err)
+		return
+	}
+	defer b.Close()
+	info := b.Info()
+	if info.Unfetched != nil {
+		t.fail(fmt.Errorf("%s: its debug data was not fetched: %w", info.Target.Path, info.Unfetched))
+		return
+	}
+	t.origins[info.Origin]++
+	if t.bar == nil {
+		fmt.Printf("%s\t%s\n", info.Origin, names.Text(info.Target.Path))
 	}
 }
 
-func (w *warming) fail(err error) {
-	w.failed++
-	fmt.Fprintln(w.bar.errors(), "gsymfs:", names.Text(err.Error()))
-}
-
-func (w *warming) note(b *resolve.Binary) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.done++
-	w.bar.set(int64(w.done), int64(w.total))
-	if b.Err != nil {
-		w.fail(about(b.Path, b.Err))
-		return
-	}
-	if b.Unfetched != nil {
-		w.fail(fmt.Errorf("%s: its debug data was not fetched: %w", b.Path, b.Unfetched))
-		return
-	}
-	w.origins[b.Origin]++
-	if w.bar == nil {
-		outcome := [...]string{resolve.Converted: "converted", resolve.Cached: "cached", resolve.Fetched: "fetched", resolve.Given: "given"}
-		fmt.Printf("%s\t%s\n", outcome[b.Origin], names.Text(b.Path))
-	}
+func (t *tally) fail(err error) {
+	t.failed++
+	fmt.Fprintln(t.bar.errors(), "gsymfs:", names.Text(err.Error()))
 }

@@ -1,6 +1,8 @@
 package access
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,4 +60,19 @@ func Real(path string) (string, error) {
 	dir, name := filepath.Split(strings.TrimRight(path, "/"))
 	parent, err := Real(dir)
 	return filepath.Join(parent, name), err
+}
+
+// RealDir is [Real] for a path that must lead to a folder.
+func RealDir(path string) (string, error) {
+	info, err := new(Policy).Stat(path)
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if !info.IsDir() {
+		return "", fmt.Errorf("%s: the source must be a folder", path)
+	}
+	return Real(path)
 }

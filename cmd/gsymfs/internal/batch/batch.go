@@ -13,15 +13,13 @@ import (
 	"io"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/parallel"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A Source fills an answer for spec. It returns the address to print for it.
-type Source func(spec address.Spec, a *module.Answer) (shown uint64, err error)
+type Source func(spec symbolizer.Address, a *symbolizer.Answer) (shown uint64, err error)
 
 // A Batch prints the answers of a Source.
 type Batch struct {
@@ -37,7 +35,7 @@ type Batch struct {
 // A part is one core's answers to a block of lines.
 type part struct {
 	out, prefix []byte
-	answer      module.Answer
+	answer      symbolizer.Answer
 	problems    []error
 	misses      int
 }
@@ -103,7 +101,7 @@ func (b *Batch) Answer(lines []string) (err error) {
 }
 
 func (b *Batch) answer(p *part, line string) {
-	spec, err := address.Parse(line)
+	spec, err := symbolizer.ParseAddress(line)
 	shown, isAddress := spec.Value, err == nil && spec.Function == ""
 	if err == nil {
 		shown, err = b.Source(spec, &p.answer)
@@ -113,15 +111,15 @@ func (b *Batch) answer(p *part, line string) {
 		p.out = p.answer.AppendJSON(p.out)
 		return
 	case err == nil:
-		p.prefix = append(address.Append(p.prefix[:0], shown), '\t')
-		p.out = p.answer.AppendText(p.out, p.prefix)
+		p.prefix = append(names.AppendHex(p.prefix[:0], shown), '\t')
+		p.out = p.answer.AppendLines(p.out, p.prefix)
 		return
-	case err != gsym.ErrNotFound: //nolint:errorlint // what wraps it has more to say
+	case err != symbolizer.ErrNotFound: //nolint:errorlint // what wraps it has more to say
 		p.problems = append(p.problems, err)
 	}
 	// Every line gets an answer, so that a script can pair them up.
 	if p.misses++; isAddress {
-		line = string(address.Append(nil, spec.Value))
+		line = string(names.AppendHex(nil, spec.Value))
 	}
 	if b.JSON {
 		p.out = append(append(append(p.out, `{"address":"`...), names.JSON(line)...), "\",\"frames\":[]}\n"...)

@@ -10,17 +10,17 @@ import (
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/module"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A build is a candidate while a trace is judged against it.
 type build struct {
 	candidate
 	pool   *imagePool
-	image  *image          // nil if no copy holds the code
-	code   *machine.Code   // knows the functions once they are converted
-	binary *resolve.Binary // held; nil until converted
+	image  *image             // nil if no copy holds the code
+	code   *machine.Code      // knows the functions once they are converted
+	binary *symbolizer.Binary // nil until converted
 }
 
 var errRebuilt = errors.New("it has just been rebuilt")
@@ -47,42 +47,39 @@ func (b *build) path() string { return b.best().Target.Path }
 func (b *build) String() string { return b.path() }
 
 // convert makes the build's functions known.
-func (b *build) convert(ctx context.Context, resolver *resolve.Resolver) error {
+func (b *build) convert(ctx context.Context, engine *symbolizer.Symbolizer) error {
 	if b.binary != nil {
 		return nil
 	}
-	binary, err := resolver.Open(ctx, b.best().Target)
+	binary, err := engine.Open(ctx, b.best().Target)
 	if err != nil {
 		return err
 	}
-	switch {
-	case binary.Err != nil:
-		return fmt.Errorf("%s: %w", b.path(), binary.Err)
-	case !b.isConvertedAs(binary):
-		binary.Release()
+	if !b.isConvertedAs(binary) {
+		binary.Close()
 		return fmt.Errorf("%s: %w", b.path(), errRebuilt)
 	}
 	b.binary = binary
 	b.code = b.code.WithFunctions(func(address uint64) (machine.Function, bool) {
-		r, name, ok := binary.Module.FunctionAt(address)
-		return machine.Function{Range: r, Name: name}, ok
+		f, err := binary.FunctionAt(address)
+		return machine.Function{Range: gsym.Range{Start: f.Start, End: f.End}, Name: f.Name}, err == nil
 	})
 	return nil
 }
 
 // isConvertedAs reports whether the code that is checked and the frames that are given are one build's.
-func (b *build) isConvertedAs(binary *resolve.Binary) bool {
+func (b *build) isConvertedAs(binary *symbolizer.Binary) bool {
 	if id := b.best().ID; id != "" || b.image == nil {
-		return binary.Description.ID == id
+		return binary.Info().Description.ID == id
 	}
-	now, err := b.pool.policy.Stat(b.loadable().Target.Path)
-	isOlder := b.loadable() == b.best() && binary.Changed.Before(time.Unix(0, now.Changed))
+	now, err := new(access.Policy).Stat(b.loadable().Target.Path)
+	isOlder := b.loadable() == b.best() && binary.Info().Changed.Before(time.Unix(0, now.Changed))
 	return err == nil && now.Identity == b.image.identity && !isOlder
 }
 
 func (b *build) close() {
 	if b.binary != nil {
-		b.binary.Release()
+		b.binary.Close()
 	}
 }
 
@@ -95,7 +92,7 @@ func (b *build) addressOf(frame *stackFrame) (uint64, error) {
 	switch {
 	case frame.kind == linkAddress:
 		return frame.Value, nil
-	case frame.mapping != nil:
+	case frame.Mapping != nil:
 		return b.mappedAddress(frame)
 	case b.binary == nil:
 		return 0, errUnconverted
@@ -107,14 +104,11 @@ func (b *build) addressOf(frame *stackFrame) (uint64, error) {
 
 func (b *build) mappedAddress(frame *stackFrame) (uint64, error) {
 	if b.image == nil || len(b.image.Segments) == 0 {
-		return 0, fmt.Errorf("%w without the loadable %s", resolve.ErrNoSegments, filepath.Base(frame.path))
+		return 0, fmt.Errorf("%w without the loadable %s", symbolizer.ErrNoSegments, filepath.Base(frame.path))
 	}
-	mapping := *frame.mapping
-	if !mapping.Contains(frame.Value) { // for a wild jump, old kernels name the next mapping
-		return 0, gsym.ErrNotFound
-	}
+	mapping := *frame.Mapping
 	if frame.kind == segmentAddress {
-		mapping.Place(&b.image.Description)
+		mapping.InferOffset(&b.image.Description)
 	}
 	return mapping.Address(&b.image.Description, frame.Value)
 }
@@ -124,11 +118,11 @@ func (b *build) mappedAddress(frame *stackFrame) (uint64, error) {
 // exported one, and nearly always this build from another.
 func (b *build) dynamicAddress(frame *stackFrame) (uint64, error) {
 	const inPage = 0xfff
-	found, err := b.binary.Module.Symbols(frame.Function)
+	found, err := b.binary.Symbols(frame.Function)
 	if err != nil {
 		return 0, err
 	}
-	if len(found) == 0 && b.binary.Origin == resolve.Given {
+	if len(found) == 0 && b.binary.Info().Origin == symbolizer.Given {
 		return 0, fmt.Errorf("%s has only one name for each function, and %s is not among them", b.path(), frame.Function)
 	}
 	found = slices.DeleteFunc(found, func(r gsym.Range) bool {
@@ -140,22 +134,18 @@ func (b *build) dynamicAddress(frame *stackFrame) (uint64, error) {
 	case 1:
 		return found[0].Start + frame.Value, nil
 	}
-	return 0, fmt.Errorf("%s: %w", frame.Function, module.ErrAmbiguous)
+	return 0, fmt.Errorf("%s: %w", frame.Function, symbolizer.ErrAmbiguous)
 }
 
 func (b *build) kernelAddress(frame *stackFrame) (uint64, error) {
-	found, err := b.binary.Module.Symbols(frame.Function)
-	if err != nil {
-		return 0, err
-	}
-	function, err := b.binary.Module.Choose(slices.Clone(found), frame.Spec, &b.binary.Description)
+	function, err := b.binary.KernelFunction(frame.Function, frame.Size)
 	switch {
-	case errors.Is(err, gsym.ErrNotFound) && b.lacksKernelSymbol(frame, found):
+	case errors.Is(err, symbolizer.ErrNotFound) && b.lacksKernelSymbol(frame):
 		return 0, contradictionf("%v", err)
 	case err != nil:
 		return 0, err
 	case frame.Value > function.Size(), frame.Value == function.Size() && frame.usage == exact:
-		return 0, gsym.ErrNotFound
+		return 0, symbolizer.ErrNotFound
 	}
 	return function.Start + frame.Value, nil
 }

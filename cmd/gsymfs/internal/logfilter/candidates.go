@@ -8,11 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A reference is how a log names a binary.
@@ -63,13 +61,13 @@ func (r reference) groupKey() groupKey {
 func (r reference) name() string { return filepath.Base(r.groupKey().path) }
 
 // A candidate is the copies of one build, those with the most debug data first.
-type candidate []catalog.Copy
+type candidate []symbolizer.Copy
 
-func (c candidate) best() *catalog.Copy { return &c[0] }
+func (c candidate) best() *symbolizer.Copy { return &c[0] }
 
 // loadable returns a copy that holds the code, or nil.
-func (c candidate) loadable() *catalog.Copy {
-	if i := slices.IndexFunc(c, func(found catalog.Copy) bool { return found.Loadable }); i >= 0 {
+func (c candidate) loadable() *symbolizer.Copy {
+	if i := slices.IndexFunc(c, func(found symbolizer.Copy) bool { return found.Loadable }); i >= 0 {
 		return &c[i]
 	}
 	return nil
@@ -77,16 +75,16 @@ func (c candidate) loadable() *catalog.Copy {
 
 // A finder lists the builds that a reference could mean.
 type finder struct {
-	source  *catalog.Catalog // nil to use the paths in the log
-	machine *catalog.Catalog // has no source of its own
-	recent  map[reference]*finding
+	source *symbolizer.Catalog // nil to use the paths in the log
+	engine *symbolizer.Symbolizer
+	recent map[reference]*finding
 }
 
 type finding struct {
 	candidates []candidate
 	err        error
 	// here is what this machine has at the log's path, which may well be another build.
-	here    []catalog.Copy
+	here    []symbolizer.Copy
 	expires time.Time
 }
 
@@ -120,20 +118,20 @@ func (f *finder) find(ref reference) *finding {
 			found.candidates[i] = append(c, withID(found.here, c.best().ID)...)
 		}
 	}
-	found.expires = time.Now().Add(resolve.Recheck)
+	found.expires = time.Now().Add(symbolizer.Recheck)
 	f.recent[key] = found
 	return found
 }
 
-func withID(copies []catalog.Copy, id object.ID) candidate {
-	return slices.DeleteFunc(slices.Clone(copies), func(c catalog.Copy) bool { return c.ID != id })
+func withID(copies []symbolizer.Copy, id object.ID) candidate {
+	return slices.DeleteFunc(slices.Clone(copies), func(c symbolizer.Copy) bool { return c.ID != id })
 }
 
 func (f *finder) candidates(ref reference, spellings []string) ([]candidate, error) {
 	if copies := f.inSource(ref.id); len(copies) > 0 {
 		return []candidate{copies}, nil
 	}
-	name, named := filepath.Base(spellings[0]), []catalog.Copy(nil)
+	name, named := filepath.Base(spellings[0]), []symbolizer.Copy(nil)
 	for _, path := range slices.Backward(spellings) {
 		if named = f.named(ref, path); len(named) > 0 {
 			name = filepath.Base(path)
@@ -141,14 +139,14 @@ func (f *finder) candidates(ref reference, spellings []string) ([]candidate, err
 		}
 	}
 	if ref.id != "" {
-		named = append(named, f.local(locate.IDPaths(f.machine.Roots, ref.id)...)...)
+		named = append(named, f.engine.InspectID(ref.id)...)
 		if copies := withID(named, ref.id); len(copies) > 0 {
 			return []candidate{copies}, nil
 		}
 	}
 	switch {
 	case len(named) == 0 && f.source != nil:
-		return nil, fmt.Errorf("%s is %w in %s", name, errAbsent, f.source.Source)
+		return nil, fmt.Errorf("%s is %w in %s", name, errAbsent, f.source.Dir())
 	case len(named) == 0:
 		return nil, fmt.Errorf("%s is %w; give the folder that holds it", name, errAbsent)
 	case ref.id != "":
@@ -167,7 +165,7 @@ func (f *finder) inSource(id object.ID) candidate {
 }
 
 // byBuild sorts files into builds, and adds the copies that go by other names.
-func (f *finder) byBuild(named []catalog.Copy) (builds []candidate) {
+func (f *finder) byBuild(named []symbolizer.Copy) (builds []candidate) {
 	for _, file := range named {
 		if i := slices.IndexFunc(builds, func(c candidate) bool { return sameBuild(*c.best(), file) }); i >= 0 {
 			builds[i] = append(builds[i], file)
@@ -183,21 +181,21 @@ func (f *finder) byBuild(named []catalog.Copy) (builds []candidate) {
 	return builds
 }
 
-func sameBuild(a, b catalog.Copy) bool {
+func sameBuild(a, b symbolizer.Copy) bool {
 	if a.ID != "" || b.ID != "" {
 		return a.ID == b.ID
 	}
-	return a.Target.Arch == b.Target.Arch && (a.Info.Path == b.Info.Path || a.DebugFile != "" && a.DebugFile == b.DebugFile)
+	return a.Target.Arch == b.Target.Arch && (a.File.Path == b.File.Path || a.DebugFile != "" && a.DebugFile == b.DebugFile)
 }
 
 // named returns the binaries that a path in the log could be. With a source, a
 // file elsewhere on this machine counts only if a build ID can vouch for it:
 // the log may come from a machine with another libc.
-func (f *finder) named(ref reference, path string) (copies []catalog.Copy) {
+func (f *finder) named(ref reference, path string) (copies []symbolizer.Copy) {
 	if f.source != nil {
 		copies = f.source.ByName(filepath.Base(path))
 		// A whole path that leads into the source settles which is meant.
-		if here := f.local(path); len(copies) > 1 && filepath.IsAbs(path) && len(here) > 0 && access.Within(here[0].Info.Path, f.source.Source) {
+		if here := f.local(path); len(copies) > 1 && filepath.IsAbs(path) && len(here) > 0 && access.Within(here[0].File.Path, f.source.Dir()) {
 			copies = here
 		}
 	}
@@ -207,11 +205,9 @@ func (f *finder) named(ref reference, path string) (copies []catalog.Copy) {
 	return copies
 }
 
-func (f *finder) local(paths ...string) (copies []catalog.Copy) {
+func (f *finder) local(paths ...string) (copies []symbolizer.Copy) {
 	for _, path := range paths {
-		if path, err := access.Abs(path); err == nil {
-			copies = append(copies, f.machine.ByPath(path)...)
-		}
+		copies = append(copies, f.engine.Inspect(path)...)
 	}
 	return copies
 }

@@ -6,8 +6,7 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
-	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/procmaps"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // errOtherBuild marks evidence against a build. Any other error is about one frame only.
@@ -23,7 +22,7 @@ func misfitf(format string, args ...any) error {
 }
 
 func isContradiction(err error) bool {
-	return errors.Is(err, errOtherBuild) || errors.Is(err, procmaps.ErrOtherBuild)
+	return errors.Is(err, errOtherBuild) || errors.Is(err, symbolizer.ErrOtherBuild)
 }
 
 // check returns the first thing in a trace that a build contradicts. Before the
@@ -31,7 +30,7 @@ func isContradiction(err error) bool {
 // be placed is no evidence, and gets a note of its own when it is looked up.
 func (b *build) check(t *trace, g *group, kernel *kernelBuild) error {
 	first := g.frames[0]
-	if err := b.checkFile(first.mapping, g.here); err != nil {
+	if err := b.checkFile(first.Mapping, g.here); err != nil {
 		return err
 	}
 	if b.image == nil && g.local != nil && g.local.isSingledOut(t, g) && g.local.best().ID != b.best().ID {
@@ -78,18 +77,18 @@ func (b *build) isSingledOut(t *trace, g *group) bool {
 
 // checkFile goes by the file at a mapping's path. Another copy has an inode of
 // its own, but is that file's build or is not.
-func (b *build) checkFile(mapping *procmaps.Mapping, here []catalog.Copy) error {
-	if mapping == nil || len(here) == 0 || !mapping.OnDevice(here[0].Info.Identity) {
+func (b *build) checkFile(mapping *symbolizer.Mapping, here []symbolizer.Copy) error {
+	if mapping == nil || len(here) == 0 || !mapping.OnDevice(here[0].File) {
 		return nil
 	}
 	file := here[0]
-	replaced := mapping.CheckFile(file.Info.Identity)
-	same := slices.ContainsFunc(b.candidate, func(c catalog.Copy) bool { return sameBuild(c, file) })
+	replaced := mapping.CheckFile(file.File)
+	same := slices.ContainsFunc(b.candidate, func(c symbolizer.Copy) bool { return sameBuild(c, file) })
 	switch {
 	case same:
 		return replaced
 	case replaced == nil && file.ID != "":
-		return fmt.Errorf("%w, which is still at %s", procmaps.ErrOtherBuild, mapping.Path)
+		return fmt.Errorf("%w, which is still at %s", symbolizer.ErrOtherBuild, mapping.Path)
 	}
 	return nil
 }

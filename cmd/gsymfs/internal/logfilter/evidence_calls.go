@@ -13,7 +13,7 @@ func (b *build) checkCall(t *trace, frame *stackFrame, at uint64) error {
 	switch {
 	case frame.isCounter && frame.usage == returned:
 		return b.checkTrap(at)
-	case frame.isCounter && frame.mapping != nil && frame.code == nil: // a Code: line would say more
+	case frame.isCounter && frame.Mapping != nil && frame.code == nil: // a Code: line would say more
 		return b.checkBoundary(frame, at)
 	}
 	// A report's later stacks can start with an address that only stands for its function.
@@ -29,7 +29,7 @@ func (b *build) checkCall(t *trace, frame *stackFrame, at uint64) error {
 
 	returnAddress := b.returnAddress(frame, at)
 	call, found := b.code.CallBefore(returnAddress)
-	if found == machine.No && frame.mapping != nil { // some unwinders step back themselves
+	if found == machine.No && frame.Mapping != nil { // some unwinders step back themselves
 		call, found = b.code.CallBefore(at + b.code.Step())
 	}
 	switch {
@@ -107,7 +107,7 @@ func (b *build) isDetour(call machine.Instruction, at uint64) bool {
 	if imported == "" || goal.Contains(call.Target) || !b.code.CallsElsewhere(call, func(f machine.Function) bool { return f == goal }) {
 		return false
 	}
-	own, _ := b.binary.Module.Symbols(imported) // on an error there are none
+	own, _ := b.binary.Symbols(imported) // on an error there are none
 	return len(own) == 0 && !b.image.mayExport(goal.Name)
 }
 
@@ -203,7 +203,7 @@ func (b *build) checkEntries(g *group) error {
 		if function, _ := b.code.FunctionAt(at); function.Name == frame.imported { // as usual, which spares indexing the symbols
 			continue
 		}
-		entries, _ := b.binary.Module.Symbols(frame.imported) // on an error there are none
+		entries, _ := b.binary.Symbols(frame.imported) // on an error there are none
 		reaches := func(entry gsym.Range) bool {
 			return b.code.MayReach(machine.Instruction{Kind: machine.Call, Direct: true, Target: entry.Start}, at)
 		}

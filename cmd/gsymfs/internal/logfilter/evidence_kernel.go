@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // checkRelease holds a kernel to the log's banner, and a module to its release.
@@ -72,9 +72,10 @@ func (b *build) checkVermagic(release string) (agrees bool, err error) {
 
 // lacksKernelSymbol reports whether it counts against the build that none of the
 // functions found under a frame's name has its size.
-func (b *build) lacksKernelSymbol(frame *stackFrame, found []gsym.Range) bool {
+func (b *build) lacksKernelSymbol(frame *stackFrame) bool {
+	found, _ := b.binary.Symbols(frame.Function) // the search for its size has read them
 	// A bare GSYM has no aliases, nor the labels that cut a function short.
-	if b.binary.Origin == resolve.Given {
+	if b.binary.Info().Origin == symbolizer.Given {
 		return slices.ContainsFunc(found, func(r gsym.Range) bool { return r.Size() < frame.Size })
 	}
 	if len(found) > 0 {
@@ -87,7 +88,7 @@ func (b *build) lacksKernelSymbol(frame *stackFrame, found []gsym.Range) bool {
 // mayHaveSymbol looks among all the names, since the kernel prints those of data
 // in the same way, and some versions leave off a compiler's suffix.
 func (b *build) mayHaveSymbol(name string) bool {
-	debug, err := b.pool.get(resolve.Target{Path: b.best().DebugFile})
+	debug, err := b.pool.get(symbolizer.Target{Path: b.best().DebugFile})
 	if err != nil {
 		return true
 	}

@@ -14,9 +14,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/procmaps"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // MaxLine is how much of one line is searched. The rest is still copied.
@@ -24,16 +22,16 @@ const MaxLine = 16 << 20
 
 // A Filter symbolizes logs.
 type Filter struct {
-	Resolver *resolve.Resolver
-	Catalog  *catalog.Catalog // nil to use the paths in the log
-	Maps     procmaps.Maps    // nil to leave bare addresses alone
+	Symbolizer *symbolizer.Symbolizer
+	Catalog    *symbolizer.Catalog // nil to use the paths in the log
+	Maps       symbolizer.Maps     // nil to leave bare addresses alone
 }
 
 // Run copies in to out.
 func (f *Filter) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	j := newJudge(f.Resolver, f.Catalog)
+	j := newJudge(f.Symbolizer, f.Catalog)
 	defer j.close()
 	s := &stream{parser: newParser(f.Maps), judge: j, trace: newTrace(), out: bufio.NewWriterSize(out, chunkSize)}
 	chunks := readAhead(ctx, in)

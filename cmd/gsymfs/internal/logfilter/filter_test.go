@@ -3,24 +3,28 @@ package logfilter
 import (
 	"bytes"
 	"io"
-	"log/slog"
 	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/gsymfs/gsymfs/internal/catalog"
-	"github.com/gsymfs/gsymfs/internal/procmaps"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // newFilter returns a filter whose source is empty, so that each binary gets one note.
 func newFilter(t testing.TB) *Filter {
 	t.Helper()
-	r := resolve.New(resolve.Config{Log: slog.New(slog.DiscardHandler)})
-	t.Cleanup(func() { r.Close() })
-	return &Filter{Resolver: r, Catalog: &catalog.Catalog{Source: t.TempDir(), Access: &r.Access}}
+	s, err := symbolizer.New(symbolizer.Options{DebugDirs: []string{}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	catalog, err := s.Catalog(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &Filter{Symbolizer: s, Catalog: catalog}
 }
 
 var notes = regexp.MustCompile(`\tgsymfs: (\S+) is not found in .*\n`)
@@ -71,7 +75,7 @@ func FuzzInputComesOutUnchanged(f *testing.F) {
 	f.Add("CPU: 0 Comm: sh 6.1 #1\nRIP: 0010:f+0x1/0x2 [m]\nCode: 00 <01> 0\nCall trace:\n? f+0x1/0x2 (P)\n")
 	f.Add("a[1]: segfault at 0 ip 1001 sp 0 error 4 in a[1,1000+1000]\n1: 0x10001\n{{{bt:0:0x1}}}")
 	filter := newFilter(f)
-	filter.Maps, _ = procmaps.Parse("10000-20000 r-xp 0 0:0 0 /absent")
+	filter.Maps, _ = symbolizer.ParseMaps("10000-20000 r-xp 0 0:0 0 /absent")
 	f.Fuzz(func(t *testing.T, log string) {
 		var out strings.Builder
 		log = strings.ReplaceAll(log, "\t", " ") + "\n"

@@ -4,22 +4,20 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/procmaps"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A stackFrame is an address as a log gives it, and what its trace says about it.
 type stackFrame struct {
 	reference
-	address.Spec
-	kind      addressKind
-	usage     usage
-	unwinder  unwinder
-	isCounter bool              // it is the register that a Code: line is for
-	number    int               // its place in its stack; unnumbered if the log does not say
-	runtime   uint64            // its address in the process, if the log gives that too
-	mapping   *procmaps.Mapping // of a runtimeAddress or a segmentAddress
-	code      *codeDump         // the bytes around it, if the log has them
+	symbolizer.Address // its Mapping is set for a runtimeAddress or a segmentAddress
+	kind               addressKind
+	usage              usage
+	unwinder           unwinder
+	isCounter          bool      // it is the register that a Code: line is for
+	number             int       // its place in its stack; unnumbered if the log does not say
+	runtime            uint64    // its address in the process, if the log gives that too
+	code               *codeDump // the bytes around it, if the log has them
 
 	// afterGap means that other lines came between it and inner. They may stand for frames that were cut.
 	afterGap     bool

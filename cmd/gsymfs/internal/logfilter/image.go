@@ -7,7 +7,7 @@ import (
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // An image is a binary as it is stored, which takes no conversion to read. Its
@@ -22,8 +22,7 @@ type image struct {
 // An imagePool keeps images open between traces, since a compressed module
 // takes far longer to open than to answer.
 type imagePool struct {
-	policy *access.Policy
-	open   map[imageKey]*image
+	open map[imageKey]*image
 }
 
 type imageKey struct {
@@ -32,8 +31,8 @@ type imageKey struct {
 }
 
 // get returns the file that is at a target now. It lasts until the next trim.
-func (p *imagePool) get(target resolve.Target) (*image, error) {
-	f, info, err := p.policy.Open(target.Path)
+func (p *imagePool) get(target symbolizer.Target) (*image, error) {
+	f, info, err := new(access.Policy).Open(target.Path)
 	if err != nil {
 		return nil, err
 	}

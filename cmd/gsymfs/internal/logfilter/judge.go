@@ -9,30 +9,27 @@ import (
 	"time"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
-	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/catalog"
 	"github.com/gsymfs/gsymfs/internal/mmap"
-	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A judge chooses a build for each binary of a trace, and answers its frames.
 type judge struct {
-	resolver *resolve.Resolver
-	finder   finder
-	images   imagePool
-	kernel   kernelBuild       // the latest that the log has named
-	absent   map[groupKey]bool // the binaries that were said to be missing
-	found    module.Answer     // reused
+	engine *symbolizer.Symbolizer
+	finder finder
+	images imagePool
+	kernel kernelBuild       // the latest that the log has named
+	absent map[groupKey]bool // the binaries that were said to be missing
+	found  symbolizer.Answer // reused
 }
 
-func newJudge(r *resolve.Resolver, source *catalog.Catalog) *judge {
+func newJudge(engine *symbolizer.Symbolizer, source *symbolizer.Catalog) *judge {
 	return &judge{
-		resolver: r,
-		finder:   finder{source: source, machine: &catalog.Catalog{Access: &r.Access, Roots: r.Roots}, recent: map[reference]*finding{}},
-		images:   imagePool{policy: &r.Access, open: map[imageKey]*image{}},
-		absent:   map[groupKey]bool{},
+		engine: engine,
+		finder: finder{source: source, engine: engine, recent: map[reference]*finding{}},
+		images: imagePool{open: map[imageKey]*image{}},
+		absent: map[groupKey]bool{},
 	}
 }
 
@@ -42,8 +39,8 @@ func (j *judge) close() { j.images.trim(0) }
 func (j *judge) answer(ctx context.Context, t *trace) {
 	groups := j.try(ctx, t)
 	if slices.ContainsFunc(groups, func(g *group) bool { return errors.Is(g.failure, errRebuilt) }) {
-		// The finder and the resolver go on describing the old file for this long.
-		time.Sleep(resolve.Recheck)
+		// The finder and the engine go on describing the old file for this long.
+		time.Sleep(symbolizer.Recheck)
 		j.images.trim(0)
 		groups = j.try(ctx, t)
 	}
@@ -127,12 +124,12 @@ func (j *judge) answerGroup(g *group) error {
 // fail on their bytes alone, which spares converting them.
 func (j *judge) examine(ctx context.Context, t *trace, g *group, b *build) error {
 	if j.referenceOf(g).id != "" {
-		return b.convert(ctx, j.resolver)
+		return b.convert(ctx, j.engine)
 	}
 	if err := b.check(t, g, &j.kernel); err != nil {
 		return err
 	}
-	if err := b.convert(ctx, j.resolver); err != nil {
+	if err := b.convert(ctx, j.engine); err != nil {
 		return err
 	}
 	return b.check(t, g, &j.kernel)
@@ -160,7 +157,7 @@ func (j *judge) lookUpAll(b *build, frames []*stackFrame) [][]byte {
 	for i, frame := range frames {
 		var err error
 		answers[i], err = j.lookUp(b, frame)
-		if err != nil && err != gsym.ErrNotFound { //nolint:errorlint // what wraps it has more to say
+		if err != nil && err != symbolizer.ErrNotFound { //nolint:errorlint // what wraps it has more to say
 			answers[i] = note(err)
 		}
 	}
@@ -178,17 +175,17 @@ func (j *judge) lookUp(b *build, frame *stackFrame) ([]byte, error) {
 		return text, err
 	}
 	// A call comes right before the address, and yet a signal may have struck there.
-	place := j.found.Frames[0].AppendPlace(nil)
+	place := j.found.Frames[0].Location()
 	if stopped, err := j.framesAt(b, given); err == nil && !bytes.Equal(stopped, text) {
 		return nil, fmt.Errorf("this is %s if a signal struck here, and %s if not; the log's own libc would settle it",
-			j.found.Frames[0].AppendPlace(nil), place)
+			j.found.Frames[0].Location(), place)
 	}
 	return text, nil
 }
 
 func (j *judge) framesAt(b *build, at uint64) ([]byte, error) {
-	if err := b.binary.Module.Lookup(at, &j.found); err != nil {
+	if err := b.binary.LookupInto(&j.found, at); err != nil {
 		return nil, err
 	}
-	return j.found.AppendText(nil, []byte("\t")), nil
+	return j.found.AppendLines(nil, []byte("\t")), nil
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/internal/address"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // kernelName is what the kernel's own frames are looked up under.
@@ -67,7 +67,7 @@ func (p *parser) parseKernelFrames(line string) (r record, ok bool) {
 
 func (p *parser) kernelFrame(label string, m []string) stackFrame {
 	frame := stackFrame{reference: reference{path: kernelName, bare: true}, kind: kernelSymbol, number: unnumbered}
-	frame.Spec = address.Spec{Function: m[1], Value: number(m[2]), Size: number(m[3])}
+	frame.Address = symbolizer.Address{Function: m[1], Value: number(m[2]), Size: number(m[3])}
 	if m[4] != "" {
 		frame.path, frame.id = m[4]+".ko", parseID(m[5])
 	}
@@ -79,7 +79,7 @@ func (p *parser) kernelFrame(label string, m []string) stackFrame {
 	case p.counter.MatchString(label):
 		frame.usage, frame.isCounter = exact, true
 		p.lastCounter = frame
-	case m[6] != "", frame.Value == 0, mayRepeat && frame.reference == p.lastCounter.reference && frame.Spec == p.lastCounter.Spec:
+	case m[6] != "", frame.Value == 0, mayRepeat && frame.reference == p.lastCounter.reference && frame.Address == p.lastCounter.Address:
 		frame.usage = exact
 	case heading == arm64Heading, strings.Contains(label, "WARNING: ") && p.warning.MatchString(label):
 		frame.usage = trapOrCall

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/internal/address"
 	"github.com/gsymfs/gsymfs/internal/span"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // markupContext is what the elements of LLVM's symbolizer markup have declared since the last reset.
@@ -56,7 +56,7 @@ func (c *markupContext) appendFrame(frames []stackFrame, runtime uint64, suffix 
 	}
 	for _, load := range slices.Backward(c.loads) {
 		if module, declared := c.modules[load.module]; declared && load.Contains(runtime) {
-			return append(frames, stackFrame{reference: module, Spec: address.Spec{Value: runtime - load.Start + load.address}, usage: u, number: unnumbered})
+			return append(frames, stackFrame{reference: module, Address: symbolizer.Address{Value: runtime - load.Start + load.address}, usage: u, number: unnumbered})
 		}
 	}
 	return frames

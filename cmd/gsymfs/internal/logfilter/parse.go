@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/procmaps"
+	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/span"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A record is what one line of a log adds to a trace.
@@ -35,7 +35,7 @@ const stackGap, reportGap = 2, 48
 // A parser reads the lines of one log in order.
 type parser struct {
 	patterns
-	maps procmaps.Maps
+	maps symbolizer.Maps
 
 	// What earlier lines have said.
 	markup      markupContext
@@ -61,7 +61,7 @@ func pattern(text string) *regexp.Regexp {
 	return regexp.MustCompile(strings.NewReplacer("HEX", "[[:xdigit:]]+", "0x", "0[xX]").Replace(text))
 }
 
-func newParser(maps procmaps.Maps) *parser {
+func newParser(maps symbolizer.Maps) *parser {
 	return &parser{maps: maps, patterns: patterns{
 		colour:         pattern(`(?:\x1b|#033)\[[0-9;?]*[@-~]`), // syslog writes the escape as #033
 		numbered:       pattern(`(?:#(\d+)|SUMMARY:)(\s.*)?\s\((.+)\+(0xHEX)\)(?:\s+\(BuildId: (HEX)\))?`),
@@ -111,7 +111,7 @@ func (p *parser) parsePart(line string) (record, bool) {
 }
 
 func number(text string) uint64 {
-	v, _ := address.Hex(text) // 0 if absent
+	v, _ := names.ParseHex(text) // 0 if absent
 	return v
 }
 
@@ -236,9 +236,9 @@ func (p *parser) parseFault(line string) (record, bool) {
 	}
 	pages := span.Range{Start: number(m[4]), End: number(m[4]) + number(m[5])}
 	frame := stackFrame{reference: reference{path: m[2], bare: true}, kind: segmentAddress, usage: exact, isCounter: true, number: unnumbered}
-	frame.Value, frame.mapping = number(m[1]), &procmaps.Mapping{Range: pages, Around: pages}
+	frame.Value, frame.Mapping = number(m[1]), &symbolizer.Mapping{Range: pages}
 	if m[3] != "" { // older kernels do not give the address's offset in the file
-		frame.kind, frame.mapping.Offset = runtimeAddress, number(m[3])-(frame.Value-pages.Start)
+		frame.kind, frame.Mapping.Offset = runtimeAddress, number(m[3])-(frame.Value-pages.Start)
 	}
 	// These two are traps in x86's sense: they are raised after their instruction.
 	if strings.Contains(line, "trap int3 ") || strings.Contains(line, "trap overflow ") {
@@ -258,8 +258,8 @@ func (p *parser) parseBare(line string) (r record, ok bool) {
 		if !mapped {
 			continue
 		}
-		frame := stackFrame{reference: reference{path: m.Path, deleted: m.Deleted}, kind: runtimeAddress, number: unnumbered, mapping: m}
-		frame.Value = runtime
+		frame := stackFrame{reference: reference{path: m.Path, deleted: m.Deleted}, kind: runtimeAddress, number: unnumbered}
+		frame.Address = symbolizer.Address{Value: runtime, Mapping: m}
 		const longestNumber = 32
 		if n := p.bareNumber.FindStringSubmatch(line[max(0, at[0]-longestNumber):at[0]]); n != nil {
 			frame.number, frame.unwinder = frameNumber(n[1]+n[2]), lossy

@@ -55,7 +55,7 @@ func (j *judge) recogniseSigreturn(ctx context.Context, g *group, frame *stackFr
 
 // startsSigreturn goes by the name, for a build whose code cannot be read.
 func (j *judge) startsSigreturn(ctx context.Context, g *group, b *build, at uint64) bool {
-	if b.code.CanRead() || len(g.builds) != 1 || b != g.builds[0] || b.convert(ctx, j.resolver) != nil {
+	if b.code.CanRead() || len(g.builds) != 1 || b != g.builds[0] || b.convert(ctx, j.engine) != nil {
 		return false
 	}
 	function, ok := b.code.FunctionAt(at)
@@ -81,12 +81,12 @@ func (t *trace) mayBeInterrupted(frame *stackFrame) bool {
 		return true
 	case frame.inner == nil && frame.number > 0: // the frame that was lost may be the trampoline
 		return true
-	case frame.inner == nil && frame.mapping != nil: // a debugger's stack starts at the program counter
+	case frame.inner == nil && frame.Mapping != nil: // a debugger's stack starts at the program counter
 		return true
 	}
 	// A handler that leaves out its own frames starts where the signal struck.
 	// One that patches that address over the trampoline's has it twice.
-	first := frame.inner == nil || frame.inner.Spec == frame.Spec || frame.outer != nil && frame.outer.Spec == frame.Spec
+	first := frame.inner == nil || frame.inner.Address == frame.Address || frame.outer != nil && frame.outer.Address == frame.Address
 	return t.signalled && first && slices.Contains(t.frames[:min(3, len(t.frames))], frame) && !t.hasSigreturn()
 }
 

@@ -42,7 +42,7 @@ func (b *build) warnsByCall(at uint64) bool {
 		_, call := b.code.CallBefore(at)
 		return in.Kind != machine.Trap && call == machine.Yes
 	}
-	return b.binary != nil && slices.Contains([]string{"arm", "mips", "sparc64"}, b.binary.Description.Arch)
+	return b.binary != nil && slices.Contains([]string{"arm", "mips", "sparc64"}, b.binary.Info().Description.Arch)
 }
 
 func (b *build) isReturnAddress(frame *stackFrame, at uint64) bool {

@@ -1,9 +1,8 @@
-// Package metrics serves the counters of package stats to Prometheus.
+// Package metrics serves a mount's counters to Prometheus.
 package metrics
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"time"
@@ -12,31 +11,47 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/gsymfs/gsymfs/internal/stats"
+	"github.com/gsymfs/gsymfs/fs"
 )
 
-// Serve answers /metrics at an address until it is closed. Call it before anything is counted.
-func Serve(address string, s *stats.Stats) (io.Closer, error) {
+// A Server answers /metrics until it is closed.
+type Server struct {
+	http   *http.Server
+	totals [fs.NumCounters]prometheus.Counter
+	times  [fs.NumCounters]prometheus.Histogram
+}
+
+// Serve starts a Server at an address.
+func Serve(address string) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("serve metrics: %w", err)
 	}
+	s := &Server{}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	for _, counter := range s.All() {
-		times := prometheus.NewHistogram(prometheus.HistogramOpts{
-			Namespace: "gsymfs", Name: counter.Name + "_seconds", Help: "How long each took. " + counter.Help,
-			Buckets: prometheus.ExponentialBuckets(4e-6, 4, 13), // a lookup to a minute
+	for c := range fs.NumCounters {
+		s.totals[c] = prometheus.NewCounter(prometheus.CounterOpts{Namespace: "gsymfs", Name: c.String() + "_total", Help: c.Help()})
+		s.times[c] = prometheus.NewHistogram(prometheus.HistogramOpts{
+			Namespace: "gsymfs",
+			Name:      c.String() + "_seconds",
+			Help:      "How long each took. " + c.Help(),
+			Buckets:   prometheus.ExponentialBuckets(4e-6, 4, 13), // a lookup to a minute
 		})
-		counter.Observe = times.Observe
-		registry.MustRegister(times, prometheus.NewCounterFunc(
-			prometheus.CounterOpts{Namespace: "gsymfs", Name: counter.Name + "_total", Help: counter.Help},
-			func() float64 { return float64(counter.Count()) },
-		))
+		registry.MustRegister(s.totals[c], s.times[c])
 	}
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
-	go func() { _ = server.Serve(listener) }() // it ends only when closed
-	return server, nil
+	s.http = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	go func() { _ = s.http.Serve(listener) }() // it ends only when closed
+	return s, nil
 }
+
+// Observe counts an event. It suits [fs.Options.Observe].
+func (s *Server) Observe(c fs.Counter, took time.Duration) {
+	s.totals[c].Inc()
+	s.times[c].Observe(took.Seconds())
+}
+
+// Close stops the server.
+func (s *Server) Close() error { return s.http.Close() }

@@ -8,9 +8,8 @@ import (
 	"strconv"
 
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/module"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 type addr2line struct {
@@ -38,17 +37,19 @@ func Addr2line(ctx context.Context, env Env, args []string) error {
 	}
 	t.demangle = *style != "none"
 
-	// One build answers for the whole run, as it does for the real tool.
-	open := t.open
-	if flags.NArg() == 0 && len(args) >= 2 && args[len(args)-2] == "-fe" { // as a sanitizer runs it
-		open = t.openForParent
+	if err := t.start(); err != nil {
+		return err
 	}
-	b := open(ctx, t.path, *arch)
-	defer b.Release()
+	defer t.engine.Close() // a cache's failure is logged, and fails no answer
+
+	// One build answers for the whole run, as it does for the real tool.
+	forSanitizer := flags.NArg() == 0 && len(args) >= 2 && args[len(args)-2] == "-fe"
+	b := t.open(ctx, symbolizer.Target{Path: t.path, Arch: *arch}, forSanitizer)
+	defer b.close()
 	if err := unreadable(b, t.path); err != nil {
 		return err
 	}
-	sections := b.Description.Code
+	sections := b.info.Code
 	if t.section != "" {
 		i := slices.IndexFunc(sections, func(s object.CodeSection) bool { return s.Name == t.section })
 		if i < 0 {
@@ -58,14 +59,14 @@ func Addr2line(ctx context.Context, env Env, args []string) error {
 	}
 	return t.serve(func(out []byte, request string) []byte {
 		at, frames := t.find(b, request, sections)
-		return t.format(out, at, cmp.Or(b.Description.AddressSize, 8), frames)
+		return t.format(out, at, cmp.Or(b.info.AddressSize, 8), frames)
 	})
 }
 
 // find answers a request. What is no address, such as the comma with which
 // perf ends each request, is a miss at 0 even where 0 is code.
-func (t *addr2line) find(b *resolve.Binary, request string, sections []object.CodeSection) (uint64, []module.Frame) {
-	at, isHex := address.Hex(request)
+func (t *addr2line) find(b *module, request string, sections []object.CodeSection) (uint64, []symbolizer.Frame) {
+	at, isHex := names.ParseHex(request)
 	switch {
 	case isHex && t.section != "":
 		return at, t.framesInSection(b, t.path, sections[0], at)
@@ -74,14 +75,14 @@ func (t *addr2line) find(b *resolve.Binary, request string, sections []object.Co
 	case request == "" || request == ",":
 		return 0, nil
 	}
-	at, err := b.Address(symbolSpec(request), resolve.Mode{})
+	at, err := b.resolve(symbolSpec(request))
 	if err != nil {
 		return 0, nil
 	}
 	return asAsked(b, at), t.frames(b, t.path, at)
 }
 
-func (t *addr2line) format(out []byte, at uint64, addressSize int, frames []module.Frame) []byte {
+func (t *addr2line) format(out []byte, at uint64, addressSize int, frames []symbolizer.Frame) []byte {
 	separate := func(pretty string) {
 		if !t.pretty {
 			pretty = "\n"
@@ -115,7 +116,7 @@ func (t *addr2line) format(out []byte, at uint64, addressSize int, frames []modu
 		if out = append(append(out, orUnknown(t.fileOf(f))...), ':'); f.Line == 0 {
 			out = append(out, "?\n"...)
 		} else {
-			out = append(strconv.AppendUint(out, uint64(f.Line), 10), '\n')
+			out = append(strconv.AppendInt(out, int64(f.Line), 10), '\n')
 		}
 	}
 	return out

@@ -18,12 +18,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/address"
-	"github.com/gsymfs/gsymfs/internal/lineio"
-	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // ErrUsage marks a mistake on the command line.
@@ -31,20 +27,21 @@ var ErrUsage = errors.New("wrong usage")
 
 // Env is what a stand-in runs in.
 type Env struct {
-	Resolver *resolve.Resolver
+	Options  symbolizer.Options // to which the tool's own flags add
 	In       io.Reader
 	Out, Err io.Writer
 	Version  string
-	// UseDebuginfod gives the Resolver the servers that DEBUGINFOD_URLS lists.
-	UseDebuginfod func() error
+	// DebuginfodURLs are the servers that the tool's own flag asks for.
+	DebuginfodURLs []string
 }
 
 // A tool is what the two stand-ins share.
 type tool struct {
 	Env
 	name     string
+	engine   *symbolizer.Symbolizer // nil until start
 	flags    *pflag.FlagSet
-	answer   module.Answer
+	answer   symbolizer.Answer
 	reported map[string]bool
 
 	addresses, basenames, demangle, inlines, pretty bool
@@ -75,13 +72,19 @@ func (t *tool) parse(args []string, versionLetter string) (proceed bool, err err
 	return true, nil
 }
 
+// start makes the engine, once the flags have had their say. The caller closes it.
+func (t *tool) start() (err error) {
+	t.engine, err = symbolizer.New(t.Options)
+	return err
+}
+
 // serve replies to each argument, or else to each line of input.
 func (t *tool) serve(reply func(out []byte, request string) []byte) error {
 	out := bufio.NewWriter(t.Out) // keeps its first error for Flush
 	for _, request := range t.flags.Args() {
 		_, _ = out.Write(reply(out.AvailableBuffer(), request))
 	}
-	for in := bufio.NewReader(lineio.Flushing(t.In, out)); t.flags.NArg() == 0; {
+	for in := bufio.NewReader(flushingReader{t.In, out}); t.flags.NArg() == 0; {
 		line, err := in.ReadString('\n')
 		if line != "" {
 			_, _ = out.Write(reply(out.AvailableBuffer(), strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))))
@@ -104,25 +107,25 @@ func (t *tool) complain(path string, err error) {
 }
 
 // symbolSpec reads "main" or "main+0x13". Both tools take the offset as C does, decimal without 0x.
-func symbolSpec(text string) address.Spec {
+func symbolSpec(text string) symbolizer.Address {
 	if plus := strings.LastIndexByte(text, '+'); plus > 0 {
 		if offset, err := strconv.ParseUint(text[plus+1:], 0, 64); err == nil {
-			return address.Spec{Function: text[:plus], Value: offset}
+			return symbolizer.Address{Function: text[:plus], Value: offset}
 		}
 	}
-	return address.Spec{Function: text}
+	return symbolizer.Address{Function: text}
 }
 
 // frames returns the frames at a link-time address, or none. They last until the next call.
-func (t *tool) frames(b *resolve.Binary, path string, at uint64) []module.Frame {
-	err := b.Err
+func (t *tool) frames(b *module, path string, at uint64) []symbolizer.Frame {
+	err := b.err
 	if err == nil {
-		err = b.Module.Lookup(at, &t.answer)
+		err = b.LookupInto(&t.answer, at)
 	}
 	if err == nil {
 		return t.answer.Frames
 	}
-	if !errors.Is(err, gsym.ErrNotFound) {
+	if !errors.Is(err, symbolizer.ErrNotFound) {
 		t.complain(path, err)
 	}
 	return nil
@@ -130,13 +133,13 @@ func (t *tool) frames(b *resolve.Binary, path string, at uint64) []module.Frame 
 
 // framesAsked is frames for an address in a request. Every section of a
 // relocatable file starts at 0, and the real tools take the first in the file that is large enough.
-func (t *tool) framesAsked(b *resolve.Binary, path string, at uint64) []module.Frame {
-	if !b.Description.Relocatable {
+func (t *tool) framesAsked(b *module, path string, at uint64) []symbolizer.Frame {
+	if !b.info.Relocatable {
 		return t.frames(b, path, at)
 	}
 	var first *object.CodeSection
-	for i := range b.Description.Code {
-		section := &b.Description.Code[i]
+	for i := range b.info.Code {
+		section := &b.info.Code[i]
 		if at < section.Range().Size() && (first == nil || section.Index < first.Index) {
 			first = section
 		}
@@ -147,7 +150,7 @@ func (t *tool) framesAsked(b *resolve.Binary, path string, at uint64) []module.F
 	return t.framesInSection(b, path, *first, at)
 }
 
-func (t *tool) framesInSection(b *resolve.Binary, path string, section object.CodeSection, offset uint64) []module.Frame {
+func (t *tool) framesInSection(b *module, path string, section object.CodeSection, offset uint64) []symbolizer.Frame {
 	if offset >= section.Range().Size() {
 		return nil
 	}
@@ -155,23 +158,23 @@ func (t *tool) framesInSection(b *resolve.Binary, path string, section object.Co
 }
 
 // asAsked returns a link-time address as a request would give it.
-func asAsked(b *resolve.Binary, at uint64) uint64 {
-	for _, section := range b.Description.Code {
-		if b.Description.Relocatable && section.Range().Contains(at) {
+func asAsked(b *module, at uint64) uint64 {
+	for _, section := range b.info.Code {
+		if b.info.Relocatable && section.Range().Contains(at) {
 			return at - section.Start
 		}
 	}
 	return at
 }
 
-func (t *tool) functionOf(f *module.Frame) string {
+func (t *tool) functionOf(f *symbolizer.Frame) string {
 	if t.demangle {
 		return f.Function
 	}
 	return f.Name
 }
 
-func (t *tool) fileOf(f *module.Frame) string {
+func (t *tool) fileOf(f *symbolizer.Frame) string {
 	if t.basenames {
 		return f.File[strings.LastIndexByte(f.File, '/')+1:]
 	}

@@ -4,22 +4,18 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/internal/module"
-	"github.com/gsymfs/gsymfs/internal/resolve"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-type symbolizer struct {
+type llvmSymbolizer struct {
 	*tool
 	object, arch, functions, style string
 	verbose                        bool
@@ -27,8 +23,7 @@ type symbolizer struct {
 
 	// binaries holds what each name first led to. As with the real tool, one build
 	// answers for the whole run: the program that asks goes on running the old one.
-	binaries  map[string]*resolve.Binary
-	downloads []*os.File
+	binaries map[string]*module
 }
 
 // A request is one line of input.
@@ -46,16 +41,19 @@ type reply struct {
 	address  uint64
 	known    bool // whether there is an address
 	err      error
-	frames   []module.Frame
-	variable module.Symbol
+	frames   []symbolizer.Frame
+	variable symbolizer.Symbol
 }
 
 const idPrefix = "BUILDID:"
 
 // Symbolizer runs the stand-in for llvm-symbolizer.
 func Symbolizer(ctx context.Context, env Env, args []string) error {
-	t := &symbolizer{tool: newTool(env, "llvm-symbolizer"), binaries: map[string]*resolve.Binary{}}
+	t := &llvmSymbolizer{tool: newTool(env, "llvm-symbolizer"), binaries: map[string]*module{}}
 	if proceed, err := t.parseFlags(args); !proceed {
+		return err
+	}
+	if err := t.start(); err != nil {
 		return err
 	}
 	defer t.close()
@@ -86,16 +84,14 @@ func Symbolizer(ctx context.Context, env Env, args []string) error {
 	})
 }
 
-func (t *symbolizer) close() {
+func (t *llvmSymbolizer) close() {
 	for _, b := range t.binaries {
-		b.Release()
+		b.close()
 	}
-	for _, download := range t.downloads {
-		_ = download.Close() // read-only by now
-	}
+	_ = t.engine.Close() // a cache's failure is logged, and fails no answer
 }
 
-func (t *symbolizer) parseFlags(args []string) (proceed bool, err error) {
+func (t *llvmSymbolizer) parseFlags(args []string) (proceed bool, err error) {
 	flags := t.flags
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(cmp.Or(map[string]string{"exe": "obj", "inlining": "inlines", "print-address": "addresses"}[name], name))
@@ -110,8 +106,15 @@ func (t *symbolizer) parseFlags(args []string) (proceed bool, err error) {
 	flags.StringVar(&t.style, "output-style", "LLVM", "LLVM, GNU or JSON")
 	flags.BoolVar(&t.verbose, "verbose", false, "print each field on a line")
 	flags.Uint64("cache-size", 0, "ignored: LLVM's bound on the binaries in its memory")
-	flags.BoolFunc("debuginfod", "download missing debug files from the servers in DEBUGINFOD_URLS", func(string) error { return t.UseDebuginfod() })
-	flags.BoolFunc("no-debuginfod", "download nothing", func(string) error { t.Resolver.Debuginfod = nil; return nil })
+	allServers := slices.Concat(t.Options.Debuginfod, t.DebuginfodURLs)
+	flags.BoolFunc("debuginfod", "download missing debug files from the servers in DEBUGINFOD_URLS", func(string) error {
+		t.Options.Debuginfod = allServers
+		return nil
+	})
+	flags.BoolFunc("no-debuginfod", "download nothing", func(string) error {
+		t.Options.Debuginfod = nil
+		return nil
+	})
 	flags.BoolVarP(&t.demangle, "demangle", "C", true, "demangle names")
 	flags.BoolVarP(&t.inlines, "inlines", "i", true, "print inlined frames")
 	for name, value := range map[string]*bool{"demangle": &t.demangle, "inlines": &t.inlines} {
@@ -138,17 +141,12 @@ func (t *symbolizer) parseFlags(args []string) (proceed bool, err error) {
 	case *id != "":
 		t.object = idPrefix + *id
 	}
-	for _, root := range *roots {
-		if root, err = access.Real(root); err != nil {
-			return false, err
-		}
-		t.Resolver.Roots = append(t.Resolver.Roots, root)
-	}
+	t.Options = t.Options.WithDebugDirs(*roots...)
 	return true, nil
 }
 
 // parseRequest splits at the last space, because pprof does not quote its paths.
-func (t *symbolizer) parseRequest(line string) request {
+func (t *llvmSymbolizer) parseRequest(line string) request {
 	r := request{command: "CODE", module: t.object, place: line}
 	if word, rest, _ := strings.Cut(line, " "); word == "CODE" || word == "DATA" || word == "FRAME" {
 		r.command, r.place, r.fromSanitizer = word, strings.TrimSpace(rest), strings.HasPrefix(rest, `"`)
@@ -164,7 +162,7 @@ func (t *symbolizer) parseRequest(line string) request {
 	return r
 }
 
-func (t *symbolizer) binaryFor(ctx context.Context, req request) *resolve.Binary {
+func (t *llvmSymbolizer) binaryFor(ctx context.Context, req request) *module {
 	key, _ := access.Abs(req.module) // without a working folder, opening says so
 	if t.binaries[key] == nil {
 		t.binaries[key] = t.openModule(ctx, req)
@@ -172,44 +170,27 @@ func (t *symbolizer) binaryFor(ctx context.Context, req request) *resolve.Binary
 	return t.binaries[key]
 }
 
-func (t *symbolizer) openModule(ctx context.Context, req request) *resolve.Binary {
+func (t *llvmSymbolizer) openModule(ctx context.Context, req request) *module {
 	if digits, byID := strings.CutPrefix(req.module, idPrefix); byID {
-		b, err := t.openID(ctx, digits)
-		return cmp.Or(b, &resolve.Binary{Err: err})
+		return newModule(t.openID(ctx, digits))
 	}
 	// Sanitizers name a slice of a fat file as path:arch.
 	path, arch, _ := strings.Cut(req.module, ":")
 	if !strings.HasPrefix(arch, "x86_64") && !strings.HasPrefix(arch, "arm") || strings.ContainsAny(arch, "/.") {
 		path, arch = req.module, t.arch
 	}
-	if req.fromSanitizer {
-		return t.openForParent(ctx, path, arch)
-	}
-	return t.open(ctx, path, arch)
+	return t.open(ctx, symbolizer.Target{Path: path, Arch: arch}, req.fromSanitizer)
 }
 
-func (t *symbolizer) openID(ctx context.Context, digits string) (*resolve.Binary, error) {
+func (t *llvmSymbolizer) openID(ctx context.Context, digits string) (*symbolizer.Binary, error) {
 	id, err := hex.DecodeString(digits)
 	if err != nil {
 		return nil, err
 	}
-	b, err := t.Resolver.OpenID(ctx, object.ID(id))
-	switch {
-	case b != nil || err != nil:
-		return b, err
-	case t.Resolver.Debuginfod == nil:
-		return nil, errors.New("no debug folder has a file with this build ID")
-	}
-	download, err := t.Resolver.Debuginfod.Fetch(ctx, object.ID(id))
-	if err != nil {
-		return nil, fmt.Errorf("no debug folder or server has a file with this build ID: %w", err)
-	}
-	// The resolver goes by the path, so no other download may get this descriptor.
-	t.downloads = append(t.downloads, download)
-	return t.open(ctx, fmt.Sprintf("/proc/self/fd/%d", download.Fd()), ""), nil
+	return t.engine.OpenID(ctx, symbolizer.BuildID(id))
 }
 
-func (t *symbolizer) find(ctx context.Context, req request) reply {
+func (t *llvmSymbolizer) find(ctx context.Context, req request) reply {
 	r := reply{request: req}
 	if r.place == "" {
 		return r
@@ -217,24 +198,24 @@ func (t *symbolizer) find(ctx context.Context, req request) reply {
 	at, err := strconv.ParseUint(r.place, 0, 64)
 	r.address, r.known = at, err == nil
 	b := t.binaryFor(ctx, req)
-	if b.Err != nil {
-		t.complain(r.module, b.Err)
+	if b.err != nil {
+		t.complain(r.module, b.err)
 		if unreadable(b, r.module) != nil {
-			r.err = b.Err
+			r.err = b.err
 		}
 		return r
 	}
 	at -= t.adjust
 	framesAt := t.framesAsked
 	if !r.known {
-		if at, err = b.Address(symbolSpec(r.place), resolve.Mode{}); err != nil {
+		if at, err = b.resolve(symbolSpec(r.place)); err != nil {
 			return reply{request: req}
 		}
 		r.address, r.known, framesAt = asAsked(b, at), true, t.frames
 	}
 	switch r.command {
 	case "DATA":
-		r.variable, _ = b.Module.Variable(at)
+		r.variable, _ = b.VariableAt(at) // a miss is blank
 	case "CODE":
 		r.frames = t.foldInlines(framesAt(b, r.module, at))
 	}
@@ -243,7 +224,7 @@ func (t *symbolizer) find(ctx context.Context, req request) reply {
 
 // foldInlines leaves one frame, under --no-inlines. It has the innermost line, and
 // the outermost name except in GNU's style.
-func (t *symbolizer) foldInlines(frames []module.Frame) []module.Frame {
+func (t *llvmSymbolizer) foldInlines(frames []symbolizer.Frame) []symbolizer.Frame {
 	if t.inlines || len(frames) <= 1 {
 		return frames
 	}

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/internal/module"
 	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-func (t *symbolizer) nameOf(f *module.Frame) string {
+func (t *llvmSymbolizer) nameOf(f *symbolizer.Frame) string {
 	switch t.functions {
 	case "none":
 		return ""
@@ -18,7 +18,7 @@ func (t *symbolizer) nameOf(f *module.Frame) string {
 	return t.functionOf(f)
 }
 
-func (t *symbolizer) variableName(r *reply) string {
+func (t *llvmSymbolizer) variableName(r *reply) string {
 	if t.demangle {
 		return names.Demangle(r.variable.Name)
 	}
@@ -26,14 +26,14 @@ func (t *symbolizer) variableName(r *reply) string {
 }
 
 // framesOrBlank gives a miss the one blank frame that LLVM prints for it.
-func (r *reply) framesOrBlank() []module.Frame {
+func (r *reply) framesOrBlank() []symbolizer.Frame {
 	if len(r.frames) == 0 {
-		return []module.Frame{{}}
+		return []symbolizer.Frame{{}}
 	}
 	return r.frames
 }
 
-func (t *symbolizer) appendText(out []byte, r *reply) []byte {
+func (t *llvmSymbolizer) appendText(out []byte, r *reply) []byte {
 	afterAddress, afterName := "\n", "\n"
 	if t.pretty && !t.verbose {
 		afterAddress, afterName = ": ", " at "
@@ -43,7 +43,7 @@ func (t *symbolizer) appendText(out []byte, r *reply) []byte {
 	}
 	switch r.command {
 	case "DATA":
-		out = fmt.Appendf(out, "%s\n%d %d\n??:?\n", orUnknown(t.variableName(r)), r.variable.Address, r.variable.Size)
+		out = fmt.Appendf(out, "%s\n%d %d\n??:?\n", orUnknown(t.variableName(r)), r.variable.Start, r.variable.End-r.variable.Start)
 	case "FRAME":
 		out = append(out, "??\n"...)
 	default:
@@ -70,7 +70,7 @@ func (t *symbolizer) appendText(out []byte, r *reply) []byte {
 }
 
 // appendJSON writes keys in alphabetical order, as LLVM does.
-func (t *symbolizer) appendJSON(out []byte, r *reply) []byte {
+func (t *llvmSymbolizer) appendJSON(out []byte, r *reply) []byte {
 	if out = append(out, '{'); r.known {
 		out = fmt.Appendf(out, `"Address":"%#x",`, r.address)
 	}
@@ -84,7 +84,7 @@ func (t *symbolizer) appendJSON(out []byte, r *reply) []byte {
 		return fmt.Appendf(out, `"Error":{"Message":"%s"},%s}`, names.JSON(r.err.Error()), moduleName)
 	case r.command == "DATA":
 		return fmt.Appendf(out, `"Data":{"Name":"%s","Size":"%#x","Start":"%#x"},%s}`,
-			names.JSON(t.variableName(r)), r.variable.Size, r.variable.Address, moduleName)
+			names.JSON(t.variableName(r)), r.variable.End-r.variable.Start, r.variable.Start, moduleName)
 	case r.command == "FRAME":
 		return fmt.Appendf(out, `"Frame":[],%s}`, moduleName)
 	}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/gsymfs/gsymfs/cache"
+	"github.com/gsymfs/gsymfs/cache/remote"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer"
+)
+
+// searchOptions turns the flags that say where debug files are into the engine's options.
+//
+// DEBUGINFOD_URLS does not count: distributions set it for everyone, and a build ID tells a server what we run.
+func searchOptions(c *cli.Context, log *slog.Logger) symbolizer.Options {
+	return symbolizer.Options{
+		DebugDirs:  debugDirs(c),
+		Debuginfod: strings.Fields(strings.Join(c.StringSlice("debuginfod"), " ")),
+		Isolate:    true,
+		Log:        log,
+	}
+}
+
+// debugDirs returns nil for the default. As for gdb, one value may list several folders with colons.
+func debugDirs(c *cli.Context) []string {
+	list := strings.Join(c.StringSlice("debug-dir"), string(filepath.ListSeparator))
+	if list == "" {
+		return nil
+	}
+	return slices.DeleteFunc(filepath.SplitList(list), func(dir string) bool { return dir == "" })
+}
+
+// engineOptions is searchOptions with the two caches. The local one must lie outside the readOnly folders.
+func engineOptions(c *cli.Context, store cache.Options, readOnly ...string) (symbolizer.Options, error) {
+	options := searchOptions(c, store.Log)
+	if location := c.String("remote-cache"); location != "" {
+		bucket, err := remote.Open(location, store.Log)
+		if err != nil {
+			return options, usageError{err}
+		}
+		options.Bucket = bucket
+	}
+	dir, err := cacheDir(c)
+	if err != nil {
+		store.Log.Warn("there is no cache, so answers come uncached", "error", err)
+		return options, nil
+	}
+	for _, folder := range readOnly {
+		if access.Within(cache.StoreDir(dir), folder) {
+			return options, fmt.Errorf("the cache %s is inside %s, which gsymfs does not write to; choose another with --cache", dir, folder)
+		}
+	}
+	options.Cache, err = openStore(c, dir, store)
+	return options, err
+}
+
+// commandOptions is engineOptions for a command that logs to standard error.
+func commandOptions(c *cli.Context, readOnly ...string) (symbolizer.Options, error) {
+	return engineOptions(c, cache.Options{Log: newLogger(c, os.Stderr)}, readOnly...)
+}
+
+// withSymbolizer runs a command that needs answers, and then lets its writes and uploads finish.
+func withSymbolizer(options symbolizer.Options, run func(*symbolizer.Symbolizer) error) error {
+	s, err := symbolizer.New(options)
+	if err != nil {
+		return err
+	}
+	defer s.Close() // a cache's failure is logged, and fails no answer
+	return run(s)
+}
+
+// withBinary runs a command on one binary or .gsym file, after printing its warnings.
+func withBinary(c *cli.Context, path string, run func(*symbolizer.Binary) error) error {
+	options, err := commandOptions(c)
+	if err != nil {
+		return err
+	}
+	options.Batch = true
+	return withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
+		b, err := s.Open(c.Context, symbolizer.Target{Path: path, Arch: c.String("arch")})
+		if err != nil {
+			return about(path, err)
+		}
+		defer b.Close()
+		for _, warning := range b.Info().Warnings {
+			complain("%s: warning: %s", path, warning)
+		}
+		return run(b)
+	})
+}

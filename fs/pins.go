@@ -1,0 +1,71 @@
+package fs
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// After ESTALE the kernel looks a name up and opens it once more, and then gives
+// the error to the caller. A pin makes sure of that second try: it keeps the file
+// for that caller's lookup and open, however the binary changes or the server lags.
+type pin struct {
+	pid  uint32
+	file *readyFile
+	held content
+}
+
+// pinTimeout frees the pin of a caller that was killed before its second try.
+const pinTimeout = 10 * time.Second
+
+// pins holds one pin for each open that is between its two tries, so there are few.
+// Callers outside our PID namespace all have pid 0, and so may use one another's.
+type pins struct {
+	mu   sync.Mutex
+	list []*pin // the oldest first
+}
+
+// pinForRetry converts a binary, and pins a part of it for a caller who is about to get ESTALE.
+func (t *tree) pinForRetry(r *request, name wholeName) (*readyFile, error) {
+	ready, held, err := t.convert(r, name)
+	if err != nil {
+		return nil, err
+	}
+	t.pins.add(&pin{pid: r.pid, file: ready, held: held})
+	return ready, nil
+}
+
+func (ps *pins) add(p *pin) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.list = append(ps.list, p)
+	time.AfterFunc(pinTimeout, func() { ps.removeFirst(func(other *pin) bool { return other == p }) })
+}
+
+// find returns the file that was last pinned for a caller, or nil.
+func (ps *pins) find(pid uint32, name wholeName) *readyFile {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	for _, p := range slices.Backward(ps.list) {
+		if p.isFor(pid, name) {
+			return p.file
+		}
+	}
+	return nil
+}
+
+// release ends a caller's pin, if it has one.
+func (ps *pins) release(pid uint32, name wholeName) {
+	ps.removeFirst(func(p *pin) bool { return p.isFor(pid, name) })
+}
+
+func (ps *pins) removeFirst(match func(*pin) bool) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if i := slices.IndexFunc(ps.list, match); i >= 0 {
+		ps.list[i].held.close()
+		ps.list = slices.Delete(ps.list, i, i+1)
+	}
+}
+
+func (p *pin) isFor(pid uint32, name wholeName) bool { return p.pid == pid && p.file.name == name }

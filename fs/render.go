@@ -1,0 +1,93 @@
+package fs
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/symbolizer"
+)
+
+// The layouts in this file are an interface, which docs/tree.md states.
+
+func renderAnswer(b *symbolizer.Binary, f form, subject uint64) ([]byte, error) {
+	switch f {
+	case functionForm:
+		return renderFunction(b, int(subject))
+	case inlinedForm:
+		return renderInlined(b, int(subject))
+	}
+	var a symbolizer.Answer
+	if err := b.LookupInto(&a, subject); err != nil {
+		return nil, err
+	}
+	const usualLine = 160
+	if f == jsonForm {
+		return a.AppendJSON(make([]byte, 0, 2*usualLine*len(a.Frames))), nil
+	}
+	return a.AppendLines(make([]byte, 0, usualLine*len(a.Frames)), nil), nil
+}
+
+func renderFunction(b *symbolizer.Binary, i int) ([]byte, error) {
+	fn, err := b.Function(i)
+	if err != nil {
+		return nil, err
+	}
+	out := fmt.Appendf(nil, "function\t%s\nname\t%s\nstart\t%#x\nsize\t%d\nsource\t%s\n\n",
+		names.Text(fn.Source.Function), names.Text(fn.Source.Name), fn.Start, fn.End-fn.Start, fn.Source.Location())
+	for _, row := range fn.Rows {
+		out = append(names.AppendHex(out, row.Address), '\t')
+		out = append(row.Frame.Append(out), '\n')
+	}
+	return out, nil
+}
+
+func renderInlined(b *symbolizer.Binary, i int) (out []byte, err error) {
+	calls, err := b.InlinedCalls(i)
+	for _, call := range calls {
+		out = append(names.AppendHex(out, call.Start), '\t')
+		out = append(names.AppendHex(out, call.End), '\t')
+		out = append(call.Caller.Append(out), '\n')
+	}
+	return out, err
+}
+
+func renderInfo(b *symbolizer.Binary) []byte {
+	out := appendInfo(nil, b.Info())
+	if _, err := b.Resolve(symbolizer.Address{FileOffset: true}); errors.Is(err, symbolizer.ErrNoSegments) {
+		out = appendField(out, "warning", err.Error())
+	}
+	return out
+}
+
+func renderFailure(failure *symbolizer.Error) []byte {
+	return appendField(appendInfo(nil, failure.Info), "error", failure.Err.Error())
+}
+
+func appendInfo(out []byte, info *symbolizer.Info) []byte {
+	out = appendField(out, "path", info.Target.Path)
+	out = appendField(out, "build-id", info.ID.String())
+	out = appendField(out, "arch", info.Arch)
+	if info.Functions > 0 {
+		out = appendField(out, "functions", strconv.Itoa(info.Functions))
+	}
+	out = appendField(out, "debug", info.DebugFiles...)
+	out = appendField(out, "missing", info.Missing...)
+	if info.Relocatable {
+		for _, section := range info.Code {
+			out = fmt.Appendf(out, "section\t%s\t%#x\n", names.Text(section.Name), section.Start)
+		}
+	}
+	return appendField(out, "warning", info.Warnings...)
+}
+
+// appendField appends a line for each value that is not empty.
+func appendField(out []byte, key string, values ...string) []byte {
+	for _, value := range values {
+		if value != "" {
+			out = fmt.Appendf(out, "%s\t%s\n", key, names.Text(value))
+		}
+	}
+	return out
+}

@@ -1,0 +1,90 @@
+package fs
+
+import (
+	"encoding/json"
+	"runtime/metrics"
+	"sync/atomic"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/gsymfs/gsymfs/symbolizer"
+)
+
+// A Counter is a kind of event that .gsymfs/stats counts.
+type Counter uint8
+
+// The counters.
+const (
+	Conversions Counter = iota
+	CacheHits
+	RemoteHits
+	Downloads
+	Uploads
+	Lookups
+	Errors
+
+	// NumCounters is one more than the last.
+	NumCounters
+)
+
+var counters = [NumCounters]struct{ name, help string }{
+	Conversions: {"conversions", "Conversions run, whether or not they succeeded."},
+	CacheHits:   {"cache_hits", "Conversions read from the local cache."},
+	RemoteHits:  {"remote_hits", "Conversions read from the remote cache."},
+	Downloads:   {"downloads", "Debug files fetched from debuginfod."},
+	Uploads:     {"uploads", "Conversions sent to the remote cache."},
+	Lookups:     {"lookups", "Addresses looked up, found or not."},
+	Errors:      {"errors", "Binaries that could not be read or converted."},
+}
+
+var counterFor = [...]Counter{
+	symbolizer.EventConversion: Conversions,
+	symbolizer.EventCacheHit:   CacheHits,
+	symbolizer.EventBucketHit:  RemoteHits,
+	symbolizer.EventDownload:   Downloads,
+	symbolizer.EventUpload:     Uploads,
+	symbolizer.EventFailure:    Errors,
+}
+
+// String returns the counter's name in .gsymfs/stats.
+func (c Counter) String() string { return counters[c].name }
+
+// Help says in a sentence what is counted.
+func (c Counter) Help() string { return counters[c].help }
+
+type stats struct {
+	counts  [NumCounters]atomic.Int64
+	observe func(Counter, time.Duration)
+}
+
+func (s *stats) add(c Counter, took time.Duration) {
+	s.counts[c].Add(1)
+	if s.observe != nil {
+		s.observe(c, took)
+	}
+}
+
+func (s *stats) addLookup(start time.Time) { s.add(Lookups, time.Since(start)) }
+
+// A statsFile is made at each open. Like a file in /proc, it claims to be empty.
+type statsFile struct{ *tree }
+
+func (f statsFile) attributes() attributes {
+	return attributes{mode: fuse.S_IFREG, time: f.started, unsure: true}
+}
+
+func (f statsFile) open(*request) (content, error) {
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	values := map[string]int64{
+		"binaries":   int64(f.symbolizer.Loaded()),
+		"nodes":      int64(f.table.len()),
+		"heap_bytes": int64(heap[0].Value.Uint64()),
+	}
+	for c := range NumCounters {
+		values[c.String()] = f.stats.counts[c].Load()
+	}
+	data, err := json.Marshal(values)
+	return content{data: append(data, '\n')}, err
+}

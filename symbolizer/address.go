@@ -1,0 +1,124 @@
+package symbolizer
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/names"
+)
+
+// An Address is a place in a binary, in any of the ways in which tools give one.
+// With only Value set, it is a link-time address.
+type Address struct {
+	Value uint64
+
+	// At most one of these three says what Value counts from.
+	Function   string   // the start of a function: any of its symbols, or its listed name
+	FileOffset bool     // the start of the file
+	Mapping    *Mapping // the start of a process's memory, which has the binary here
+
+	// Size, if not 0, is the Function's as the Linux kernel prints it. It
+	// tells apart the functions of one name, and those of another build.
+	Size uint64
+	// Caller says that this is a return address, so that the call is the byte before it.
+	Caller bool
+}
+
+// ParseAddress reads "4010a0", "main+0x1a" or "main+0x1a/0x40". Numbers are hex, with or without 0x.
+func ParseAddress(text string) (Address, error) {
+	var a Address
+	number := text
+	sizeOK := true
+	// The last plus sign splits it, since operator+ is a name.
+	if plus := strings.LastIndexByte(text, '+'); plus > 0 {
+		offset, size, hasSize := strings.Cut(text[plus+1:], "/")
+		a.Function = text[:plus]
+		number = offset
+		if hasSize {
+			a.Size, sizeOK = names.ParseHex(size)
+		}
+	}
+	value, valueOK := names.ParseHex(number)
+	if !sizeOK || !valueOK {
+		return Address{}, fmt.Errorf("%q is %w: write it in hex, as 0x4010a0, or as main+0x1a", text, ErrSyntax)
+	}
+	a.Value = value
+	return a, nil
+}
+
+// Resolve returns the link-time address to look up for an address of any kind.
+func (b *Binary) Resolve(a Address) (uint64, error) {
+	switch {
+	case a.Function != "" && a.FileOffset:
+		return 0, fmt.Errorf("%w: an offset into the file names no function", ErrSyntax)
+	case a.Function != "" && a.Mapping != nil:
+		return 0, errFunctionAtRunTime
+	case a.Function != "":
+		return b.resolveInFunction(a)
+	case a.FileOffset && len(b.info.Segments) == 0:
+		return 0, b.whyNoSegments()
+	case a.Caller && a.Value == 0:
+		return 0, ErrNotFound
+	case a.Mapping != nil:
+		return a.Mapping.Address(&b.info.Description, a.code())
+	case a.FileOffset:
+		return addressOfOffset(&b.info.Description, a.code())
+	}
+	return a.code(), nil
+}
+
+var errFunctionAtRunTime = fmt.Errorf("%w: a run-time address names no function", ErrSyntax)
+
+// code returns the value that leads to the instruction itself. For an offset of 0
+// into a function it wraps, and so still leads to the byte before.
+func (a *Address) code() uint64 {
+	if a.Caller {
+		return a.Value - 1
+	}
+	return a.Value
+}
+
+func (b *Binary) resolveInFunction(a Address) (uint64, error) {
+	m, err := b.use()
+	if err != nil {
+		return 0, err
+	}
+	found, err := m.Candidates(a.Function)
+	if err != nil {
+		return 0, err
+	}
+	function, err := b.choose(m, found, a.Function, a.Size)
+	if err != nil {
+		return 0, err
+	}
+	// A call can be a function's last instruction, and then returns to its end.
+	if a.Value > function.Size() || a.Value == function.Size() && !a.Caller {
+		return 0, because(ErrNotFound, "%s is only %#x bytes long", names.Text(a.Function), function.Size())
+	}
+	return function.Start + a.code(), nil
+}
+
+// KernelFunction returns the function that the Linux kernel prints as "symbol+0x0/size".
+// It ends where the kernel takes it to, which is at the next symbol.
+func (b *Binary) KernelFunction(symbol string, size uint64) (gsym.Range, error) {
+	m, err := b.use()
+	if err != nil {
+		return gsym.Range{}, err
+	}
+	found, err := m.Symbols(symbol)
+	if err != nil {
+		return gsym.Range{}, err
+	}
+	return b.choose(m, found, symbol, size)
+}
+
+func (b *Binary) whyNoSegments() error {
+	what := "a .gsym file"
+	if b.info.DebugOnly {
+		what = "a debug-only file"
+	} else if b.info.Relocatable {
+		what = "a relocatable file"
+	}
+	return fmt.Errorf("%w, because %s lacks the segments of the loadable binary", ErrNoSegments, what)
+}

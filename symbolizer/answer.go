@@ -1,0 +1,126 @@
+package symbolizer
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
+)
+
+// A Frame is a function, and a line in it. Its strings are the binary's, so they
+// may hold any character; the methods that format a frame escape them.
+type Frame struct {
+	Function string // demangled, with its parameters
+	Name     string // as stored, so perhaps mangled
+	File     string // empty if it is not known
+	Line     int    // 0 for code that belongs to no line
+	Inlined  bool   // into the next frame
+}
+
+// newFrame also reports whether the frame can be printed without escapes.
+func newFrame(m *module.Module, f gsym.Frame) (frame Frame, printable bool) {
+	name := m.Name(f.Name)
+	path := m.Path(f.File)
+	frame = Frame{Function: name.Demangled, Name: name.Stored, File: path.Text, Line: int(f.Line)}
+	return frame, name.Printable && path.Printable
+}
+
+func frameOf(m *module.Module, f gsym.Frame) Frame {
+	frame, _ := newFrame(m, f)
+	return frame
+}
+
+// Location returns "file:line", with control characters written as \x09. An unknown file is "??".
+func (f Frame) Location() string { return string(f.escaped().appendLocation(nil)) }
+
+// String returns the function, a tab and the [Frame.Location], escaped in the same way.
+func (f Frame) String() string { return string(f.Append(nil)) }
+
+// Append appends what [Frame.String] returns.
+func (f Frame) Append(dst []byte) []byte { return f.escaped().appendVerbatim(dst) }
+
+func (f Frame) escaped() *Frame {
+	f.Function = names.Text(f.Function)
+	f.File = names.Text(f.File)
+	return &f
+}
+
+func (f *Frame) appendVerbatim(dst []byte) []byte {
+	dst = append(dst, f.Function...)
+	return f.appendLocation(append(dst, '\t'))
+}
+
+func (f *Frame) appendLocation(dst []byte) []byte {
+	dst = append(dst, cmp.Or(f.File, gsym.UnknownPath)...)
+	return strconv.AppendInt(append(dst, ':'), int64(f.Line), 10)
+}
+
+// An Answer is what is known of an address. The zero Answer is ready for [Binary.LookupInto],
+// which overwrites its Frames.
+type Answer struct {
+	Address uint64  // link-time
+	Start   uint64  // of the outer function
+	Frames  []Frame // the innermost first; none for a miss
+
+	found     []gsym.Frame
+	printable bool // it spares AppendLines a pass over every name
+}
+
+func (a *Answer) reset(address uint64) {
+	*a = Answer{Address: address, Frames: a.Frames[:0], found: a.found[:0]}
+}
+
+func (a *Answer) fill(m *module.Module, location gsym.Location) {
+	a.Start = location.Function.Start
+	a.Frames = slices.Grow(a.Frames, len(location.Frames))
+	a.found = location.Frames
+	a.printable = true
+	for i, f := range location.Frames {
+		frame, printable := newFrame(m, f)
+		frame.Inlined = i < len(location.Frames)-1
+		a.Frames = append(a.Frames, frame)
+		a.printable = a.printable && printable
+	}
+}
+
+// AppendLines appends a line for each frame: the prefix, and then the [Frame.String].
+// The frames must be as the lookup left them.
+func (a *Answer) AppendLines(dst, prefix []byte) []byte {
+	for i := range a.Frames {
+		dst = append(dst, prefix...)
+		if a.printable {
+			dst = a.Frames[i].appendVerbatim(dst)
+		} else {
+			dst = a.Frames[i].Append(dst)
+		}
+		dst = append(dst, '\n')
+	}
+	return dst
+}
+
+// AppendJSON appends the answer as one line of JSON. It is written by
+// hand because a batch spends most of its time here.
+func (a *Answer) AppendJSON(dst []byte) []byte {
+	dst = names.AppendHex(append(dst, `{"address":"`...), a.Address)
+	dst = names.AppendHex(append(dst, `","start":"`...), a.Start)
+	dst = append(dst, `","frames":[`...)
+	for i := range a.Frames {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = a.Frames[i].appendJSON(dst)
+	}
+	return append(dst, "]}\n"...)
+}
+
+func (f *Frame) appendJSON(dst []byte) []byte {
+	dst = append(append(dst, `{"function":"`...), names.JSON(f.Function)...)
+	dst = append(append(dst, `","name":"`...), names.JSON(f.Name)...)
+	dst = append(append(dst, `","file":"`...), names.JSON(f.File)...)
+	dst = strconv.AppendInt(append(dst, `","line":`...), int64(f.Line), 10)
+	dst = strconv.AppendBool(append(dst, `,"inlined":`...), f.Inlined)
+	return append(dst, '}')
+}

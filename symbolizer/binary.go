@@ -1,0 +1,103 @@
+package symbolizer
+
+import (
+	"sync/atomic"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
+)
+
+// A Binary answers for one version of a binary, whatever happens to its files afterwards.
+// Each is a handle of its own: to close one leaves the others open.
+type Binary struct {
+	info   *Info
+	module atomic.Pointer[module.Module] // nil once closed
+}
+
+// Info describes the binary. It outlives Close.
+func (b *Binary) Info() *Info { return b.info }
+
+// Close gives up the binary's memory, and ends the life of every view.
+// It may be called again, and never fails.
+func (b *Binary) Close() error {
+	if b.module.Swap(nil) != nil {
+		b.info.entry.Release()
+	}
+	return nil
+}
+
+func (b *Binary) use() (*module.Module, error) {
+	m := b.module.Load()
+	if m == nil {
+		return nil, ErrClosed
+	}
+	return m, nil
+}
+
+// Lookup returns the frames at a link-time address, the innermost first, or [ErrNotFound].
+// For a return address, or any other kind, call [Binary.Resolve] first.
+func (b *Binary) Lookup(address uint64) ([]Frame, error) {
+	var a Answer
+	err := b.LookupInto(&a, address)
+	return a.Frames, err
+}
+
+// LookupInto is [Binary.Lookup] into an Answer, whose memory it reuses. It
+// allocates only when it meets a large function, a name or a path anew.
+func (b *Binary) LookupInto(a *Answer, address uint64) error {
+	a.reset(address)
+	m, err := b.use()
+	if err != nil {
+		return err
+	}
+	location, err := m.Lookup(address, a.found)
+	if err != nil {
+		return err
+	}
+	a.fill(m, location)
+	return nil
+}
+
+// A Symbol is a name for some code or data.
+type Symbol struct {
+	Name       string // as stored, so perhaps mangled
+	Start, End uint64
+}
+
+// FunctionAt returns the function, or the part of one, that holds an address, or [ErrNotFound].
+func (b *Binary) FunctionAt(address uint64) (Symbol, error) {
+	m, err := b.use()
+	if err != nil {
+		return Symbol{}, err
+	}
+	r, name, err := m.FunctionAt(address)
+	return Symbol{Name: name, Start: r.Start, End: r.End}, err
+}
+
+// VariableAt returns the variable that holds an address, or [ErrNotFound].
+func (b *Binary) VariableAt(address uint64) (Symbol, error) {
+	m, err := b.use()
+	if err != nil {
+		return Symbol{}, err
+	}
+	v, err := m.Variable(address)
+	return Symbol{Name: v.Name, Start: v.Address, End: v.Address + v.Size}, err
+}
+
+// Symbols returns the code of every symbol with a name, as it is stored. Aliases count.
+func (b *Binary) Symbols(name string) ([]gsym.Range, error) {
+	m, err := b.use()
+	if err != nil {
+		return nil, err
+	}
+	return m.Symbols(name)
+}
+
+// GSYM returns a view of the conversion as a GSYM file. The caller must not write to it.
+func (b *Binary) GSYM() ([]byte, error) {
+	m, err := b.use()
+	if err != nil {
+		return nil, err
+	}
+	return m.GSYM(), nil
+}

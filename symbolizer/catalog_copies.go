@@ -1,0 +1,82 @@
+package symbolizer
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
+)
+
+// A Copy is a file of some build, and how well it can answer. Lists of copies start with
+// those that have the most debug data, and of those with the loadable ones.
+type Copy struct {
+	Entry
+	ID        BuildID
+	Loadable  bool   // it holds the code, unlike a debug-only or .gsym file
+	DebugFile string // the file that a debugger should read; empty for a .gsym file
+
+	detail locate.Detail
+}
+
+// Inspect returns the binaries in the file at a path, from their headers: one, or
+// one for each slice of a fat file. It returns none for what it cannot read.
+func (s *Symbolizer) Inspect(path string) []Copy {
+	path, err := access.Abs(path)
+	if err != nil {
+		return nil
+	}
+	entries := s.machine.awaitEntries(filepath.Split(path))
+	return s.machine.inspect(slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind != BinaryEntry }))
+}
+
+// InspectID is [Symbolizer.Inspect] for the paths that a build ID has in the debug folders.
+// A file there may be of another build.
+func (s *Symbolizer) InspectID(id BuildID) (copies []Copy) {
+	for _, path := range locate.IDPaths(s.policy.Roots, id) {
+		copies = append(copies, s.Inspect(path)...)
+	}
+	return copies
+}
+
+// inspect reads the entries afresh, since they may have changed since the scan.
+func (c *Catalog) inspect(entries []Entry) (copies []Copy) {
+	for _, e := range entries {
+		if found, err := c.inspectOne(e); err == nil {
+			copies = append(copies, found)
+		}
+	}
+	slices.SortStableFunc(copies, func(a, b Copy) int { return cmp.Compare(b.score(), a.score()) })
+	return copies
+}
+
+func (c *Copy) score() int {
+	if c.Loadable {
+		return 2*int(c.detail) + 1
+	}
+	return 2 * int(c.detail)
+}
+
+func (c *Catalog) inspectOne(e Entry) (Copy, error) {
+	f, info, err := c.openInTime(e.Target.Path)
+	if err != nil {
+		return Copy{}, err
+	}
+	defer f.Close()
+	if e.IsGSYM {
+		id, err := source.GSYMID(f)
+		return Copy{Entry: e, ID: id, detail: locate.PartialDWARF}, err
+	}
+	found, err := locate.Find(f, c.symbolizer.loader.LocateOptions(e.Target.Arch, c.openFileInTime))
+	if err != nil {
+		return Copy{}, err
+	}
+	defer found.Close()
+	debugFile := found.DebugFile().Name()
+	if found.DebugFile() == f {
+		debugFile = info.Path // which still leads to a program that was deleted while it ran
+	}
+	return Copy{Entry: e, ID: found.ID, Loadable: !found.DebugOnly, DebugFile: debugFile, detail: found.Detail}, nil
+}

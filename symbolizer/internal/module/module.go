@@ -1,0 +1,127 @@
+// Package module answers questions about one converted binary, from its GSYM and
+// the symbols that are stored beside it. It builds each index at its first use.
+//
+// A Module is safe for concurrent use until it is closed. Everything that it
+// returns is a copy, except where a comment says that it is a view.
+package module
+
+import (
+	"math"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/mmap"
+	"github.com/gsymfs/gsymfs/internal/names"
+)
+
+// A Module is a mapping of a sealed file, which nobody can change under it.
+type Module struct {
+	region *mmap.Region
+	entry  entry
+	reader *gsym.Reader
+
+	index *gsym.Index
+	names memo[gsym.StringID, Name]
+	paths memo[gsym.FileID, Path]
+
+	symbols        func() (symbolIndex, error)
+	functions      func() (*functionIndex, error)
+	inlined        func() (*inlinedIndex, error)
+	variables      func() []Symbol
+	starts         func() symbolStarts
+	symbolTable    func() ([]byte, error)
+	hasSymbolTable atomic.Bool
+}
+
+// Options tune a Module. The zero value suits a server.
+type Options struct {
+	// Batch lifts the bounds on the memory that speeds up lookups.
+	Batch bool
+}
+
+// OpenEntry maps a sealed file that [WriteEntry] wrote. The file may be closed afterwards.
+func OpenEntry(f *os.File, options Options) (*Module, error) { return open(f, parseEntry, options) }
+
+// OpenGSYM is [OpenEntry] for a bare GSYM.
+func OpenGSYM(f *os.File, options Options) (*Module, error) {
+	return open(f, func(data []byte) (entry, error) { return entry{gsym: data}, nil }, options)
+}
+
+func open(f *os.File, parse func([]byte) (entry, error), options Options) (m *Module, err error) {
+	region, err := mmap.Sealed(f)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			region.Close()
+		}
+	}()
+	e, err := parse(region.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	reader, err := gsym.NewReader(e.gsym)
+	if err != nil {
+		return nil, err
+	}
+	if reader.Len() == 0 {
+		return nil, gsym.ErrEmpty
+	}
+	m = &Module{region: region, entry: e, reader: reader}
+	m.makeCaches(options)
+	m.symbols = sync.OnceValues(m.indexSymbols)
+	m.functions = sync.OnceValues(m.indexFunctions)
+	m.inlined = sync.OnceValues(m.indexInlined)
+	m.variables = sync.OnceValue(func() []Symbol { return decodeSymbols(e.variables) })
+	m.starts = sync.OnceValue(m.sortStarts)
+	m.symbolTable = sync.OnceValues(m.formatSymbolTable)
+	return m, nil
+}
+
+func (m *Module) makeCaches(options Options) {
+	// These keep what lookups add to a server's heap under about 16 MB for a large binary.
+	const mostSlots = 1 << 15
+	indexSize := int64(8 << 20)
+	nameSlots := min(mostSlots, 4*m.Len())
+	pathSlots := min(mostSlots, 2*m.reader.NumFiles())
+	longestText := 512
+	if options.Batch {
+		const bytesPerName = 64 // of a GSYM, at the least in practice
+		indexSize = math.MaxInt64
+		nameSlots = len(m.entry.gsym) / bytesPerName
+		pathSlots = 2 * m.reader.NumFiles()
+		longestText = names.MaxDemangled
+	}
+	m.index = gsym.NewIndex(m.reader, indexSize)
+	m.names = newMemo(m.readName, nameSlots, longestText)
+	m.paths = newMemo(m.readPath, pathSlots, longestText)
+}
+
+// Close unmaps the module, which ends the life of every view.
+func (m *Module) Close() { m.region.Close() }
+
+// Size returns the number of bytes that are mapped.
+func (m *Module) Size() int { return len(m.region.Bytes()) }
+
+// Bytes returns a view of the file that the module was made from.
+func (m *Module) Bytes() []byte { return m.region.Bytes() }
+
+// GSYM returns a view of the GSYM.
+func (m *Module) GSYM() []byte { return m.entry.gsym }
+
+// Reader returns the reader of that view.
+func (m *Module) Reader() *gsym.Reader { return m.reader }
+
+// Len returns the number of functions.
+func (m *Module) Len() int { return m.reader.Len() }
+
+// Warnings returns those of the conversion.
+func (m *Module) Warnings() []string { return m.entry.warnings }
+
+// Lookup is [gsym.Index.Lookup].
+func (m *Module) Lookup(address uint64, buf []gsym.Frame) (gsym.Location, error) {
+	return m.index.Lookup(address, buf)
+}

@@ -1,0 +1,39 @@
+package module
+
+import (
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/names"
+)
+
+// A Name is the name of a function.
+type Name struct {
+	Stored    string
+	Demangled string
+	Printable bool // Demangled needs no escapes on a terminal
+}
+
+// A Path is the path of a source file.
+type Path struct {
+	Text      string // empty if it is not known
+	Printable bool
+}
+
+func (n Name) size() int { return len(n.Stored) + len(n.Demangled) }
+func (p Path) size() int { return len(p.Text) }
+
+// Name returns a name, which the caller must not change. It allocates nothing for a recent one.
+func (m *Module) Name(id gsym.StringID) *Name { return m.names.get(id) }
+
+// Path is [Module.Name] for a path.
+func (m *Module) Path(id gsym.FileID) *Path { return m.paths.get(id) }
+
+func (m *Module) readName(id gsym.StringID) Name {
+	stored := m.reader.String(id)
+	demangled := names.Demangle(stored)
+	return Name{Stored: stored, Demangled: demangled, Printable: names.Text(demangled) == demangled}
+}
+
+func (m *Module) readPath(id gsym.FileID) Path {
+	path := m.reader.Path(id)
+	return Path{Text: path, Printable: names.Text(path) == path}
+}

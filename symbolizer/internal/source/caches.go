@@ -1,0 +1,121 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gsymfs/gsymfs/internal/child"
+	"github.com/gsymfs/gsymfs/internal/shortage"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+)
+
+// A Cache is the local cache; see symbolizer.Cache.
+type Cache interface {
+	Get(ctx context.Context, key pool.Key) (*os.File, error)
+	Put(key pool.Key, label string, entry *os.File)
+	Notes(ctx context.Context, names ...string) (map[string][]byte, error)
+	PutNote(name string, value []byte, life time.Duration)
+	Flush() error
+}
+
+// A Bucket is the remote cache; see symbolizer.Bucket.
+type Bucket interface {
+	Get(ctx context.Context, name string) (*os.File, error)
+	GetSoon(ctx context.Context, name string) (*os.File, error)
+	Put(ctx context.Context, name string, data []byte) (sent bool, err error)
+	String() string
+}
+
+// noCache is always empty.
+type noCache struct{}
+
+func (noCache) Get(context.Context, pool.Key) (*os.File, error)             { return nil, nil }
+func (noCache) Put(pool.Key, string, *os.File)                              {}
+func (noCache) Notes(context.Context, ...string) (map[string][]byte, error) { return nil, nil }
+func (noCache) PutNote(string, []byte, time.Duration)                       {}
+func (noCache) Flush() error                                                { return nil }
+
+// fromCaches returns the entry for a key from the local cache, or else from the
+// bucket. For a miss it returns no module, and the bucket's fault if there was one.
+func (a *attempt) fromCaches(v version, key pool.Key, hurry bool) (*module.Module, Origin, error) {
+	if m := a.fromCache(key); m != nil {
+		return m, Cached, nil
+	}
+	m, err := a.fromBucket(v, key, hurry)
+	return m, Fetched, err
+}
+
+// fromCache returns nil for a miss. An entry that does not parse is one.
+func (a *attempt) fromCache(key pool.Key) *module.Module {
+	start := time.Now()
+	entry, err := a.Cache.Get(a.ctx, key)
+	if entry == nil {
+		a.cacheFailed(err)
+		return nil
+	}
+	defer entry.Close()
+	m, err := module.OpenEntry(entry, a.Module)
+	if err != nil {
+		a.cacheFailed(err)
+		return nil
+	}
+	a.Events.CacheHit(start)
+	return m
+}
+
+func (a *attempt) fromBucket(v version, key pool.Key, hurry bool) (*module.Module, error) {
+	start := time.Now()
+	entry, err := a.getObject(v.entryName(key), hurry)
+	if entry == nil {
+		return nil, err
+	}
+	m, err := a.openAndStore(key, entry)
+	if shortage.Is(err) {
+		return nil, err
+	}
+	if m != nil {
+		a.Events.BucketHit(start)
+	}
+	return m, nil
+}
+
+// getObject returns nil if there is no such object, or no bucket. To hurry is to give up early on a slow one.
+func (a *attempt) getObject(name string, hurry bool) (*os.File, error) {
+	switch {
+	case a.Bucket == nil:
+		return nil, nil
+	case hurry:
+		return a.Bucket.GetSoon(a.ctx, name)
+	}
+	return a.Bucket.Get(a.ctx, name)
+}
+
+// openAndStore maps a new entry, gives it to the local cache if it parses, and closes its file.
+func (a *attempt) openAndStore(key pool.Key, entry *os.File) (*module.Module, error) {
+	defer entry.Close()
+	m, err := module.OpenEntry(entry, a.Module)
+	if err != nil {
+		return nil, err
+	}
+	a.Cache.Put(key, filepath.Base(a.name()), entry)
+	return m, nil
+}
+
+// notes returns those of the named notes that the local cache has.
+func (a *attempt) notes(names ...string) map[string][]byte {
+	notes, err := a.Cache.Notes(a.ctx, names...)
+	a.cacheFailed(err)
+	return notes
+}
+
+// cacheFailed notes a shortage. That costs only time, unless the cache is the last
+// place that could have the debug data. The cache has logged any other error.
+func (a *attempt) cacheFailed(err error) {
+	if shortage.Is(err) {
+		a.unread = fmt.Errorf("the cache may have its debug data, but reading it %w: %w", child.ErrLost, err)
+	}
+}

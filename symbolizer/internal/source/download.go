@@ -1,0 +1,76 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/convert/object"
+)
+
+// missLife is how long a server is believed when it has no such file, or fails.
+const missLife = 10 * time.Minute
+
+// downloadedFiles asks debuginfod for the missing files, and converts if that makes the
+// debug data whole. Whatever it does get is at hand for the sources after it.
+func (a *attempt) downloadedFiles() (Result, error) {
+	if err := a.findWithDownloads(); err != nil {
+		return Result{}, err
+	}
+	if a.found.Detail != locate.WholeDWARF {
+		if len(a.found.Wanted) > 0 || a.unfetched != nil {
+			a.askAgainLater()
+		}
+		return Result{}, errNext
+	}
+	result, err := a.convertFiles()
+	if err != nil || a.found.ID == "" {
+		return result, err
+	}
+	life := pointerLife
+	if len(result.Entry.Value().Warnings()) > 0 {
+		life = missLife // the download may be damaged, and the server mended
+	}
+	a.remember(currentVersion, pointer{key: result.Entry.Key(), source: a.found.DebugFile().Name()}, life)
+	return result, nil
+}
+
+func (a *attempt) findWithDownloads() error {
+	if a.Debuginfod == nil {
+		return nil
+	}
+	options := a.LocateOptions(a.target.Arch, a.watch.Open)
+	options.Fetch = a.download
+	found, err := locate.Find(a.binaryFile(), options)
+	if err != nil {
+		return err
+	}
+	a.found.Close()
+	a.found = found
+	return nil
+}
+
+// download asks debuginfod, unless it lately had no such file. The cache
+// remembers that for other processes, and memory for when there is no cache.
+func (a *attempt) download(id object.ID) (*os.File, error) {
+	start := time.Now()
+	missed, _ := a.misses.Get(id) // the zero time is long ago
+	note := fmt.Sprintf("missing %v %v", id, a.Debuginfod)
+	if start.Sub(missed) < missLife || a.notes(note)[note] != nil {
+		return nil, fs.ErrNotExist
+	}
+	f, err := a.Debuginfod.Fetch(a.ctx, id)
+	switch {
+	case err == nil:
+		a.Events.Download(start)
+	case errors.Is(err, fs.ErrNotExist):
+		a.misses.Add(id, start)
+		a.Cache.PutNote(note, []byte{1}, missLife)
+	default:
+		a.serverFailed(err)
+	}
+	return f, err
+}

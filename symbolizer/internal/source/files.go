@@ -1,0 +1,91 @@
+package source
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/internal/outage"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+)
+
+// describeFiles returns what the files at hand say, without their conversion.
+func (a *attempt) describeFiles() Result {
+	found := a.found
+	result := Result{Description: found.Description, Missing: found.Missing, Warnings: slices.Concat(found.Warnings, a.ignored)}
+	for _, in := range found.Inputs {
+		holdsDWARF := found.Detail >= locate.PartialDWARF && in.File == found.DebugFile()
+		if in.Role != locate.Binary || holdsDWARF {
+			result.DebugFiles = append(result.DebugFiles, in.File.Name())
+		}
+	}
+	return result
+}
+
+// convertFiles returns the conversion of the files at hand, from a cache if one has it.
+func (a *attempt) convertFiles() (Result, error) {
+	in, err := a.digester.hash(a.ctx, a.watch, a.found.Inputs)
+	if err != nil {
+		return Result{}, err
+	}
+	result := a.describeFiles()
+	for _, file := range in {
+		result.Changed = later(result.Changed, file.stamp)
+	}
+
+	key := in.key(a.found.Arch)
+	// Under Republish nobody waits for an answer, and a damaged object must be noticed.
+	hurry := !a.Republish
+	var bucketErr error
+	result.Origin = Cached
+	result.Entry, err = a.modules.Get(key, func() (m *module.Module, err error) {
+		m, result.Origin, bucketErr = a.fromCaches(currentVersion, key, hurry)
+		if m != nil {
+			return m, nil
+		}
+		result.Origin = Converted
+		return a.convert(key, in)
+	})
+	if errors.Is(err, errCrashedAgain) {
+		a.askAgainLater() // the converter knows when it may run again
+	}
+	if err != nil {
+		return Result{}, err
+	}
+
+	// A command waits for its uploads, and should not wait twice for one outage.
+	isNews := result.Origin == Converted && !errors.Is(bucketErr, outage.ErrDown)
+	if isNews || a.Republish {
+		a.publish(result, a.found.Detail == locate.WholeDWARF)
+	}
+	return result, nil
+}
+
+// convert runs the converter, and stores its entry.
+func (a *attempt) convert(key pool.Key, in inputs) (*module.Module, error) {
+	start := time.Now()
+	entry, err := a.converter.run(a.ctx, key, in, a.found.Arch)
+	if err != nil {
+		return nil, err
+	}
+	m, err := a.openAndStore(key, entry)
+	if err != nil {
+		return nil, err
+	}
+	took := time.Since(start).Round(time.Millisecond)
+	a.Log.Info("converted", "path", a.name(), "functions", m.Len(), "bytes", len(m.GSYM()), "time", took)
+	return m, nil
+}
+
+// name returns the binary's path, or the URL that it was downloaded from.
+func (a *attempt) name() string {
+	if a.target.ID != "" {
+		return a.binaryFile().Name()
+	}
+	return a.target.Path
+}
+
+func (a *attempt) binaryFile() *os.File { return a.found.Inputs[0].File }

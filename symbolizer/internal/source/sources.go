@@ -1,0 +1,142 @@
+package source
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/outage"
+	"github.com/gsymfs/gsymfs/internal/shortage"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/tracker"
+)
+
+// A source returns a binary's conversion, or [errNext] to pass to the next source.
+// Any other error fails the load: to go on would give a poorer answer by chance.
+type source func(*attempt) (Result, error)
+
+var errNext = errors.New("this source has no conversion")
+
+// sources are the places that a conversion can come from, the best first.
+var sources = []source{
+	(*attempt).gsymBeside,
+	(*attempt).localFiles,
+	(*attempt).rememberedDuringOutage,
+	(*attempt).publishedByThisVersion,
+	(*attempt).downloadedFiles,
+	(*attempt).publishedByEarlierVersions,
+	(*attempt).incompleteFiles,
+}
+
+// An attempt is one pass through the sources.
+type attempt struct {
+	*Loader
+	target Target
+	watch  *tracker.Watch
+
+	found    *locate.Found // the binary, and the debug files that are at hand
+	recalled *recollection // nil until the cache is asked
+
+	// Why earlier sources passed, which later ones must weigh.
+	ignored   []string // warnings about files that were not used
+	unfetched error    // a server's fault
+	unread    error    // a shortage that kept the cache from being read
+}
+
+func (a *attempt) run() (Result, error) {
+	f, err := a.openTarget()
+	if err != nil {
+		return Result{}, err
+	}
+	defer f.Close()
+	stamp, err := a.watch.Stamp(f)
+	if err != nil {
+		return Result{}, err
+	}
+	var result Result
+	if IsGSYM(f) {
+		result, err = a.gsymFile(f)
+	} else {
+		result, err = a.binary(f)
+	}
+	result.Changed = later(result.Changed, stamp)
+	return result, err
+}
+
+func (a *attempt) openTarget() (*os.File, error) {
+	if a.target.ID == "" {
+		return a.watch.Open(a.target.Path)
+	}
+	f, err := a.download(a.target.ID)
+	if err != nil {
+		a.watch.ExpireAfter(0) // no file will show that the server has changed
+	}
+	return f, err
+}
+
+func (a *attempt) binary(f *os.File) (result Result, err error) {
+	a.found, err = locate.Find(f, a.LocateOptions(a.target.Arch, a.watch.Open))
+	if err != nil {
+		return Result{}, err
+	}
+	defer func() { a.found.Close() }() // a download replaces it
+	for _, source := range sources {
+		result, err = source(a)
+		if !errors.Is(err, errNext) {
+			break
+		}
+		if shortage.Is(a.unfetched) {
+			return a.describeFiles(), a.unfetched
+		}
+	}
+	if err != nil {
+		return a.describeFiles(), err
+	}
+	return result, nil
+}
+
+// LocateOptions returns the options that find debug files on this machine.
+func (c *Config) LocateOptions(arch string, open func(path string) (*os.File, error)) locate.Options {
+	return locate.Options{Arch: arch, Roots: c.DebugDirs, Open: open, ReadDir: c.Access.ReadDir}
+}
+
+// localFiles converts the files on this machine, unless a server may have more.
+func (a *attempt) localFiles() (Result, error) {
+	hasServer := a.Bucket != nil || a.Debuginfod != nil
+	if hasServer && len(a.found.Wanted) > 0 {
+		return Result{}, errNext
+	}
+	return a.convertFiles()
+}
+
+// incompleteFiles converts what is at hand, when nothing has had more.
+func (a *attempt) incompleteFiles() (Result, error) {
+	if a.unread != nil {
+		return Result{}, a.unread
+	}
+	result, err := a.convertFiles()
+	result.Unfetched = a.unfetched
+	return result, err
+}
+
+// serverFailed notes why a server, which may have had something better, gave nothing.
+func (a *attempt) serverFailed(err error) {
+	if shortage.Is(err) { // it outranks a server's fault, since it must fail the load
+		a.unfetched = err
+	}
+	a.unfetched = cmp.Or(a.unfetched, err)
+}
+
+// askAgainLater makes the result last only until the servers are worth asking again.
+func (a *attempt) askAgainLater() { a.watch.ExpireAfter(outage.Cooldown) }
+
+// later returns the later of a time and a file's last change.
+func later(t time.Time, file access.Stamp) time.Time {
+	changed := time.Unix(0, file.Changed)
+	if changed.After(t) {
+		return changed
+	}
+	return t
+}

@@ -1,0 +1,155 @@
+package symbolizer
+
+import (
+	"errors"
+
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
+)
+
+// FunctionNames returns the listed name of every function, by address. The caller must not change the slice.
+//
+// A listed name is short, unique and fit for a file: it is demangled, has no parameters or template
+// arguments, ends in "@0xSTART" if others share it, and has "%", "/" and control characters written as "%25".
+func (b *Binary) FunctionNames() ([]string, error) {
+	m, err := b.use()
+	if err != nil {
+		return nil, err
+	}
+	return m.FunctionNames()
+}
+
+// FindFunction returns the index in [Binary.FunctionNames] of the function
+// that has a listed name, a symbol that is its alone, or a start in hex.
+func (b *Binary) FindFunction(name string) (int, error) {
+	m, err := b.use()
+	if err != nil {
+		return 0, err
+	}
+	i, err := m.FindListed(name)
+	if !errors.Is(err, ErrNotFound) {
+		return i, err
+	}
+	name = names.FromFileName(name)
+	found, err := m.Candidates(name)
+	switch {
+	case err != nil:
+		return 0, err
+	case len(found) > 1:
+		return 0, ambiguity(m, found)
+	case len(found) == 1:
+		return m.Reader().Find(found[0].Start)
+	}
+	start, isHex := names.ParseHex(name)
+	if !isHex {
+		return 0, ErrNotFound
+	}
+	i, err = m.Reader().Find(start)
+	if err == nil && m.Reader().Start(i) != start {
+		return 0, ErrNotFound
+	}
+	return i, err
+}
+
+// A Function is one contiguous piece of code.
+type Function struct {
+	Start, End uint64
+	// Source names the function, and has the line of its first instruction.
+	// If that is in an inlined call, it is the line of the call.
+	Source Frame
+	// Rows has each address at which the innermost frame changes.
+	Rows []Row
+}
+
+// A Row gives the innermost frame from its address up to the next row's. It leaves Inlined unset.
+type Row struct {
+	Address uint64
+	Frame   Frame
+}
+
+// Function returns the function with an index in [Binary.FunctionNames].
+func (b *Binary) Function(i int) (Function, error) {
+	m, err := b.use()
+	if err != nil {
+		return Function{}, err
+	}
+	if i < 0 || i >= m.Len() {
+		return Function{}, ErrNotFound
+	}
+	fn, err := m.Reader().Function(i)
+	if err != nil {
+		return Function{}, err
+	}
+	source, err := outerFrame(m, fn.Start)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return Function{}, err
+	}
+	source.Name = fn.Name
+	rows := module.InnermostFrames(fn)
+	function := Function{Start: fn.Start, End: fn.End, Source: frameOf(m, source), Rows: make([]Row, len(rows))}
+	for j, row := range rows {
+		function.Rows[j] = Row{Address: row.Address, Frame: frameOf(m, row.Frame)}
+	}
+	return function, nil
+}
+
+// InlinedNames returns the listed name of every function that was inlined, sorted.
+// Here functions with equal names share one. The caller must not change the slice.
+func (b *Binary) InlinedNames() ([]string, error) {
+	m, err := b.use()
+	if err != nil {
+		return nil, err
+	}
+	return m.InlinedNames()
+}
+
+// FindInlined returns the index of a name in [Binary.InlinedNames].
+func (b *Binary) FindInlined(name string) (int, error) {
+	m, err := b.use()
+	if err != nil {
+		return 0, err
+	}
+	return m.FindInlined(name)
+}
+
+// An InlinedCall is one range of code that a function was inlined into.
+type InlinedCall struct {
+	gsym.Range
+	// Caller names the outer function, and has the line of the call.
+	Caller Frame
+}
+
+// InlinedCalls returns every call to the function with an index in [Binary.InlinedNames], by address.
+func (b *Binary) InlinedCalls(i int) ([]InlinedCall, error) {
+	m, err := b.use()
+	if err != nil {
+		return nil, err
+	}
+	sites, err := m.CallSites(i)
+	if err != nil {
+		return nil, err
+	}
+	calls := make([]InlinedCall, len(sites))
+	for j, site := range sites {
+		calls[j] = InlinedCall{Range: site.Range, Caller: frameOf(m, site.Caller)}
+	}
+	return calls, nil
+}
+
+// SymbolTable returns a line for each function, by address: its start, its size in decimal, its stored
+// name and its demangled one, with tabs between. The caller must not change the text.
+// It is kept with the conversion, since to demangle every name of a large program takes a second.
+func (b *Binary) SymbolTable() ([]byte, error) {
+	m, err := b.use()
+	if err != nil {
+		return nil, err
+	}
+	return m.SymbolTable()
+}
+
+// HasSymbolTable reports whether [Binary.SymbolTable] has been made, and so would return at once.
+func (b *Binary) HasSymbolTable() bool {
+	m, err := b.use()
+	return err == nil && m.HasSymbolTable()
+}

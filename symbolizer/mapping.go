@@ -1,0 +1,96 @@
+package symbolizer
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/gsym"
+)
+
+// A Mapping is a file's code in a process. It comes from [Maps], or
+// from a profile or a log that has the first two fields.
+type Mapping struct {
+	gsym.Range        // of run-time addresses
+	Offset     uint64 // of Start, in the file
+	Path       string
+	Deleted    bool // the file at Path is another one now
+
+	// run is the executable pages that the mapping is part of, if they are known.
+	// A segment is in pieces after mprotect, or once it is moved to huge pages.
+	run           gsym.Range
+	device, inode uint64
+	saved         time.Time // when a copy of the maps was
+}
+
+// OnDevice reports whether the mapping's inode number means anything for a file.
+func (m *Mapping) OnDevice(file File) bool { return m.inode != 0 && m.device == file.Device }
+
+// CheckFile returns [ErrOtherBuild] if the file that is now at the mapping's path cannot be the mapped one.
+func (m *Mapping) CheckFile(file File) error {
+	switch {
+	case !m.OnDevice(file):
+		return nil
+	case file.Inode != m.inode:
+		return fmt.Errorf("%w: its inode is %d, not %d", ErrOtherBuild, file.Inode, m.inode)
+	case !m.saved.IsZero() && file.Changed.After(m.saved): // a rebuilt file often gets the number of the old one
+		return fmt.Errorf("%w: it was changed after the maps were saved", ErrOtherBuild)
+	}
+	return nil
+}
+
+// Address returns the link-time address of a run-time one, given only the binary's
+// headers. It returns [ErrOtherBuild] if loading that binary could not give this mapping.
+func (m *Mapping) Address(binary *object.Description, runtime uint64) (uint64, error) {
+	if !m.Contains(runtime) {
+		return 0, ErrNotFound
+	}
+	for _, segment := range binary.Segments {
+		if m.fits(segment) {
+			return addressOfOffset(binary, runtime-m.Start+m.Offset)
+		}
+	}
+	return 0, fmt.Errorf("%w: its code has another size or place in the file", ErrOtherBuild)
+}
+
+func addressOfOffset(binary *object.Description, offset uint64) (uint64, error) {
+	address, ok := binary.AddressOf(offset)
+	if !ok {
+		return 0, ErrNotFound
+	}
+	return address, nil
+}
+
+// InferOffset sets the Offset of a mapping whose log gave none, taking it for a whole segment of code.
+func (m *Mapping) InferOffset(binary *object.Description) {
+	for _, segment := range binary.Segments {
+		for _, page := range pageSizes {
+			m.Offset = segment.Offset & -page
+			if m.fits(segment) {
+				return
+			}
+		}
+	}
+}
+
+var pageSizes = []uint64{4 << 10, 8 << 10, 16 << 10, 64 << 10}
+
+// fits reports whether loading a segment gives this mapping: it lies within the
+// segment's pages, and all of those are executable.
+func (m *Mapping) fits(s object.Segment) bool {
+	run := cmp.Or(m.run, m.Range)
+	for _, page := range pageSizes {
+		if !s.Executable || (m.Start|m.End|m.Offset)%page != 0 {
+			break
+		}
+		first := s.Offset & -page
+		end := (s.Offset + s.Size + page - 1) & -page
+		withinSegment := first <= m.Offset && m.Offset+m.Size() <= end
+		allExecutable := m.Offset-first <= m.Start-run.Start && end-m.Offset <= run.End-m.Start
+		if withinSegment && allExecutable {
+			return true
+		}
+	}
+	return false
+}

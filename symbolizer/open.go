@@ -1,0 +1,161 @@
+package symbolizer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
+)
+
+// A Target names a binary, or a .gsym file.
+type Target struct {
+	Path string
+	Arch string // the slice of a fat Mach-O file, such as "arm64"
+}
+
+// A BuildID names one build: an ELF build ID, a Mach-O UUID or a PE GUID. It holds raw bytes, not hex.
+type BuildID = object.ID
+
+// Open opens one binary, or a .gsym file, with the zero [Options].
+// It converts in this process, and stops when ctx ends.
+func Open(ctx context.Context, path string) (*Binary, error) {
+	s, err := New(Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close() // it has nothing to write
+	return s.Open(ctx, Target{Path: path})
+}
+
+// Open returns the binary at a target, as it was at most [Recheck] before the call.
+// If that needs a conversion, the end of ctx ends this caller's wait and not the work.
+//
+// The error is an [*Error], ctx's cause, or [ErrClosed].
+func (s *Symbolizer) Open(ctx context.Context, target Target) (*Binary, error) {
+	key, err := keyOf(target)
+	if err != nil {
+		return nil, newError(target, err)
+	}
+	return s.open(ctx, key)
+}
+
+func keyOf(target Target) (source.Target, error) {
+	path, err := access.Abs(target.Path)
+	return source.Target{Path: path, Arch: target.Arch}, err
+}
+
+func (s *Symbolizer) open(ctx context.Context, key source.Target) (*Binary, error) {
+	for s.ctx.Err() == nil {
+		info, err := s.tracker.Get(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if s.ctx.Err() != nil { // which may be why it failed
+			break
+		}
+		b, err := info.open()
+		if !errors.Is(err, ErrNotLoaded) {
+			return b, err
+		}
+		s.tracker.Forget(key, info)
+	}
+	return nil, ErrClosed
+}
+
+// Peek is [Symbolizer.Open] for a binary that is in memory and unchanged.
+// For any other it returns [ErrNotLoaded], so it never converts.
+func (s *Symbolizer) Peek(target Target) (*Binary, error) {
+	key, err := keyOf(target)
+	if err != nil {
+		return nil, newError(target, err)
+	}
+	info, ok := s.tracker.Peek(key)
+	if !ok {
+		return nil, ErrNotLoaded
+	}
+	return info.open()
+}
+
+// Reopen opens the very version of a binary that an earlier [Binary.Info] describes. If
+// that has left memory and its files have changed since, it returns [ErrStale].
+func (s *Symbolizer) Reopen(ctx context.Context, info *Info) (*Binary, error) {
+	b, err := info.open()
+	if !errors.Is(err, ErrNotLoaded) {
+		return b, err
+	}
+	b, err = s.open(ctx, info.key)
+	if _, failed := errors.AsType[*Error](err); failed {
+		return nil, ErrStale
+	}
+	if err == nil && b.info.Version != info.Version {
+		b.Close()
+		return nil, ErrStale
+	}
+	return b, err
+}
+
+// OpenID opens the debug file with a build ID, from the debug folders or else from debuginfod.
+// To find a build among binaries of any name, use [Catalog.ByID].
+func (s *Symbolizer) OpenID(ctx context.Context, id BuildID) (*Binary, error) {
+	for _, path := range locate.IDPaths(s.policy.Roots, id) {
+		if _, err := s.policy.Stat(path); err != nil {
+			continue
+		}
+		b, err := s.Open(ctx, Target{Path: path})
+		failure, failed := errors.AsType[*Error](err)
+		switch {
+		case failed && failure.Info.ID != id:
+		case err == nil && b.info.ID != id:
+			b.Close()
+		default:
+			return b, err
+		}
+	}
+	if s.loader.Debuginfod == nil || id == "" {
+		return nil, newError(Target{}, because(fs.ErrNotExist, "no debug folder has a file with this build ID"))
+	}
+	return s.open(ctx, source.Target{ID: id})
+}
+
+// OpenRunning is [Symbolizer.Open] for a binary that a process has mapped. If it
+// has been deleted or rebuilt since, the file that the process still runs answers.
+func (s *Symbolizer) OpenRunning(ctx context.Context, pid int, target Target) (*Binary, error) {
+	b, err := s.Open(ctx, target)
+	// Looking second notices a rebuild during the conversion too.
+	process := fmt.Sprintf("/proc/%d", pid)
+	m := replacedMapping(process, target.Path)
+	if m == nil {
+		return b, err
+	}
+	if err == nil {
+		b.Close()
+	}
+	// Whoever may trace a process can open its program, but its libraries only with CAP_SYS_ADMIN.
+	for _, link := range []string{process + "/exe", fmt.Sprintf("%s/map_files/%x-%x", process, m.Start, m.End)} {
+		file, err := s.policy.Stat(link)
+		if err == nil && file.Inode == m.inode { // btrfs and overlayfs give stat another device than the maps have
+			return s.Open(ctx, Target{Path: link, Arch: target.Arch})
+		}
+	}
+	return nil, newError(target, fmt.Errorf("it is %w: the program still runs the file that it replaced", ErrOtherBuild))
+}
+
+// replacedMapping returns a process's mapping of what used to be at a path, or nil.
+func replacedMapping(process, path string) *Mapping {
+	path, err := access.Real(path)
+	if err != nil {
+		return nil
+	}
+	maps, _ := ReadMaps(process + "/maps") // none, for a process that is not ours
+	for i := range maps {
+		if maps[i].Deleted && maps[i].Path == path {
+			return &maps[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package symbolizer
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+)
+
+// Options configure a [Symbolizer]. The zero value reads this machine's files, and does nothing else.
+type Options struct {
+	// DebugDirs are folders laid out like /usr/lib/debug. Nil means that one, and an empty slice means none.
+	DebugDirs []string
+
+	// Cache keeps conversions between runs; see [github.com/gsymfs/gsymfs/cache.New].
+	Cache Cache
+	// Bucket shares conversions between machines, so that one with only a stripped
+	// binary gets its lines; see [github.com/gsymfs/gsymfs/cache/remote.Open].
+	Bucket Bucket
+	// Republish makes sure that the Bucket has each conversion intact, and not only the new ones.
+	Republish bool
+	// Debuginfod lists the URLs to download missing debug files from, in order.
+	Debuginfod []string
+
+	// Isolate runs each conversion in a child process, so that its memory goes back to
+	// the system and its crash costs only that binary. The child is this program again,
+	// which this package takes over before main.
+	Isolate bool
+	// Batch lets each binary use as much memory as makes many lookups faster,
+	// which is about twice its GSYM. Otherwise the bound is about 16 MB.
+	Batch bool
+	// WorldReadable counts a file as absent unless every user can read it, and
+	// follows no link that leads out of DebugDirs. It is for serving other users.
+	WorldReadable bool
+	// StallTimeout is how long one folder may hold up a [Catalog]'s others. 0 is for ever.
+	StallTimeout time.Duration
+
+	// Log is told of conversions, and of the faults of servers. Nil discards them.
+	Log *slog.Logger
+	// Observe, if set, is called from any goroutine as each piece of work ends.
+	Observe func(Event)
+}
+
+// WithDebugDirs returns the options with more debug folders, after those that they have or imply.
+func (o Options) WithDebugDirs(dirs ...string) Options {
+	if o.DebugDirs == nil {
+		o.DebugDirs = []string{locate.DefaultRoot}
+	}
+	o.DebugDirs = append(slices.Clip(o.DebugDirs), dirs...)
+	return o
+}
+
+// A Cache keeps entries, by a hash of their inputs, and small notes. It is an interface
+// only so that a program without a cache need not link one: *cache.Store implements it.
+type Cache interface {
+	// Get returns an entry as a sealed memory file, or nil for a miss.
+	Get(ctx context.Context, key [32]byte) (*os.File, error)
+	// Put stores an entry in the background. The caller may close the file at once.
+	Put(key [32]byte, label string, entry *os.File)
+	// Notes returns the values of those named notes that exist.
+	Notes(ctx context.Context, names ...string) (map[string][]byte, error)
+	// PutNote stores a note in the background.
+	PutNote(name string, value []byte, life time.Duration)
+	// Flush waits for what is being stored.
+	Flush() error
+}
+
+// A Bucket keeps objects by name. As with [Cache], *remote.Bucket implements it.
+type Bucket interface {
+	// Get returns an object as a sealed memory file, or nil if there is none.
+	Get(ctx context.Context, name string) (*os.File, error)
+	// GetSoon is Get with a short timeout.
+	GetSoon(ctx context.Context, name string) (*os.File, error)
+	// Put uploads an object unless it is there already, and reports whether it did.
+	Put(ctx context.Context, name string, data []byte) (sent bool, err error)
+	// String returns the bucket's location, without secrets.
+	String() string
+}
+
+// An Event is a piece of work that has ended.
+type Event struct {
+	Kind EventKind
+	Took time.Duration
+	Err  *Error // for an EventFailure
+}
+
+// An EventKind says what work an [Event] was.
+type EventKind uint8
+
+// The kinds of event.
+const (
+	EventConversion EventKind = iota // the converter ran, whether or not it succeeded
+	EventCacheHit                    // a conversion was read from the Cache
+	EventBucketHit                   // a conversion was read from the Bucket
+	EventDownload                    // a debug file came from debuginfod
+	EventUpload                      // a conversion was sent to the Bucket
+	EventFailure                     // a binary could not be read or converted
+)
