@@ -57,7 +57,7 @@ type Symbol struct {
 }
 
 // File converts the binary at path, with the debug files that [locate.Find] finds
-// for it. The warnings of that search come first in the Result's.
+// for it. That search does not watch ctx, and its warnings come first in the Result's.
 func File(ctx context.Context, path string, options Options) (*Result, error) {
 	binary, err := locate.Open(path)
 	if err != nil {
