@@ -1,6 +1,7 @@
 package names
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/url"
 	"strings"
@@ -16,7 +17,17 @@ func isUnsafe(r rune, size int) bool {
 	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) || r == utf8.RuneError && size == 1
 }
 
+// isPrintableASCII tests eight bytes at a time, since demangled names run to thousands.
 func isPrintableASCII(s string) bool {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; len(s) >= 8; s = s[8:] {
+		word := binary.LittleEndian.Uint64([]byte(s[:8]))
+		belowSpace := word - ' '*ones
+		aboveTilde := word + (0x7f-'~')*ones
+		if (word|belowSpace|aboveTilde)&highBits != 0 {
+			return false
+		}
+	}
 	for i := range len(s) {
 		if s[i] < ' ' || s[i] > '~' {
 			return false

@@ -66,9 +66,14 @@ func (a *attempt) publishedByThisVersion() (Result, error) {
 	if !ok {
 		return Result{}, errNext
 	}
-	if a.Republish {
-		a.publish(result, true)
+	if !a.Republish {
+		return result, nil
 	}
+	if len(result.Entry.Value().Warnings()) > 0 && a.Debuginfod != nil { // a damaged download, worth another try
+		result.Entry.Release()
+		return Result{}, errNext
+	}
+	a.publish(result, true)
 	return result, nil
 }
 

@@ -14,6 +14,10 @@ import (
 // missLife is how long a server is believed when it has no such file, or fails.
 const missLife = 10 * time.Minute
 
+// damagedLife is how long a download whose conversion has warnings is kept. The server may get a
+// sound file, but more likely it will not, and a debug file can take minutes to come.
+const damagedLife = 24 * time.Hour
+
 // downloadedFiles asks debuginfod for the missing files, and converts if that makes the
 // debug data whole. Whatever it does get is at hand for the sources after it.
 func (a *attempt) downloadedFiles() (Result, error) {
@@ -32,7 +36,7 @@ func (a *attempt) downloadedFiles() (Result, error) {
 	}
 	life := pointerLife
 	if len(result.Entry.Value().Warnings()) > 0 {
-		life = missLife // the download may be damaged, and the server mended
+		life = damagedLife
 	}
 	a.remember(currentVersion, pointer{key: result.Entry.Key(), source: a.found.DebugFile().Name()}, life)
 	return result, nil
