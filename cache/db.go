@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -74,7 +75,7 @@ func (d directory) openReadOnly() (*badger.DB, error) {
 
 func (d directory) badgerOptions() badger.Options {
 	o := badger.DefaultOptions(d.Path)
-	o.Logger = exitOnShortage{}
+	o.Logger = exitOnRetry{}
 	o.MetricsEnabled = false
 	o.DetectConflicts = false // the lock admits one writer
 
@@ -101,18 +102,20 @@ func (d directory) badgerOptions() badger.Options {
 	return o
 }
 
-// exitOnShortage is a logger that ends the child when badger reports a shortage,
-// since badger would retry for ever while the lock is held. The database survives
-// that as it does a kill.
-type exitOnShortage struct{}
+// exitOnRetry is a logger that ends the child when badger reports a shortage, or a failed
+// flush or compaction, as when the folder is deleted. Badger would retry those for ever,
+// with the lock held. The database survives the exit as it does a kill.
+type exitOnRetry struct{}
 
-func (exitOnShortage) Errorf(format string, args ...any) {
-	if message := fmt.Sprintf(format, args...); shortage.In(message) {
+func (exitOnRetry) Errorf(format string, args ...any) {
+	message := fmt.Sprintf(format, args...)
+	willRetry := strings.HasSuffix(format, "retrying") || strings.HasPrefix(format, "While running doCompact")
+	if willRetry || shortage.In(message) {
 		fmt.Fprintln(os.Stderr, message)
 		os.Exit(1)
 	}
 }
 
-func (l exitOnShortage) Warningf(format string, args ...any) { l.Errorf(format, args...) }
-func (exitOnShortage) Infof(string, ...any)                  {}
-func (exitOnShortage) Debugf(string, ...any)                 {}
+func (l exitOnRetry) Warningf(format string, args ...any) { l.Errorf(format, args...) }
+func (exitOnRetry) Infof(string, ...any)                  {}
+func (exitOnRetry) Debugf(string, ...any)                 {}

@@ -30,7 +30,7 @@ func TestOpenNeedsNoSetUp(t *testing.T) {
 	if frames[0] != want {
 		t.Errorf("the innermost frame is %#v", frames[0])
 	}
-	want = symbolizer.Frame{Function: "db::Index::operator+(int) const", Name: "_ZNK2db5IndexplEi", File: "/src/app.cc", Line: 11}
+	want = symbolizer.Frame{Function: "db::Index::build(int)", Name: "_ZN2db5Index5buildEi", File: "/src/app.cc", Line: 33}
 	if got := frames[len(frames)-1]; got != want {
 		t.Errorf("the outer frame is %#v", got)
 	}
