@@ -62,9 +62,9 @@ func TestAValueFollowsItsFile(t *testing.T) {
 		f.want("", 1)
 
 		f.write("one")
-		time.Sleep(Recheck - 1)
+		time.Sleep(Recheck - time.Nanosecond)
 		f.want("", 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		f.want("one", 2)
 
 		time.Sleep(time.Hour)
@@ -81,9 +81,9 @@ func TestAValueExpires(t *testing.T) {
 		f := newFixture(t)
 		f.finish = func(w *Watch) { w.ExpireAfter(time.Minute) }
 		f.want("", 1)
-		time.Sleep(time.Minute - 1)
+		time.Sleep(time.Minute - time.Nanosecond)
 		f.want("", 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		f.want("", 2)
 	})
 }
