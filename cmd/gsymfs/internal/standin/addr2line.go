@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -14,89 +13,101 @@ import (
 
 type addr2line struct {
 	*tool
-	functions     bool
-	path, section string
+	target      symbolizer.Target
+	functions   bool
+	sectionName string
+
+	module  *module             // one build answers for the whole run, as with the real tool
+	section *object.CodeSection // nil without --section
 }
 
 // Addr2line runs the stand-in for GNU addr2line.
 func Addr2line(ctx context.Context, env Env, args []string) error {
 	t := &addr2line{tool: newTool(env, "addr2line")}
+	done, err := t.parseFlags(args)
+	if done {
+		return err
+	}
+	t.engine, err = symbolizer.New(t.Options)
+	if err != nil {
+		return err
+	}
+	defer t.engine.Close() // a cache's failure is logged, and fails no answer
+
+	// The sanitizers run "addr2line -C -i -fe PATH", and send their requests down a pipe.
+	forSanitizer := t.flags.NArg() == 0 && len(args) >= 2 && args[len(args)-2] == "-fe"
+	t.module = t.open(ctx, t.target, forSanitizer)
+	defer t.module.close()
+	if t.module.unreadable() {
+		return fmt.Errorf("%s: %w", t.target.Path, t.module.err)
+	}
+	if t.sectionName != "" {
+		t.section = t.module.section(t.sectionName)
+		if t.section == nil {
+			return fmt.Errorf("%s: no code section is named %s", t.target.Path, t.sectionName)
+		}
+	}
+	return t.serve(func(out []byte, request string) []byte {
+		address, frames := t.find(request)
+		return t.appendReply(out, address, frames)
+	})
+}
+
+func (t *addr2line) parseFlags(args []string) (done bool, err error) {
 	flags := t.flags
-	flags.StringVarP(&t.path, "exe", "e", "a.out", "the binary")
+	flags.StringVarP(&t.target.Path, "exe", "e", "a.out", "the binary")
+	flags.StringVar(&t.target.Arch, "arch", "", "the slice of a fat Mach-O file")
 	flags.BoolVarP(&t.functions, "functions", "f", false, "print function names")
 	flags.BoolVarP(&t.inlines, "inlines", "i", false, "print the frames around an inlined function too")
-	flags.StringVarP(&t.section, "section", "j", "", "take addresses as offsets into a section")
+	flags.StringVarP(&t.sectionName, "section", "j", "", "take addresses as offsets into a section")
 	style := flags.StringP("demangle", "C", "none", "demangle names")
 	flags.Lookup("demangle").NoOptDefVal = "auto"
 	flags.StringP("target", "b", "", "ignored: the format is recognised")
 	flags.BoolP("recurse-limit", "R", false, "ignored")
 	flags.BoolP("no-recurse-limit", "r", false, "ignored")
-	arch := flags.String("arch", "", "the slice of a fat Mach-O file")
-	if proceed, err := t.parse(args, "V"); !proceed {
-		return err
-	}
+
+	done, err = t.parse(args, "V")
 	t.demangle = *style != "none"
-
-	if err := t.start(); err != nil {
-		return err
-	}
-	defer t.engine.Close() // a cache's failure is logged, and fails no answer
-
-	// One build answers for the whole run, as it does for the real tool.
-	forSanitizer := flags.NArg() == 0 && len(args) >= 2 && args[len(args)-2] == "-fe"
-	b := t.open(ctx, symbolizer.Target{Path: t.path, Arch: *arch}, forSanitizer)
-	defer b.close()
-	if err := unreadable(b, t.path); err != nil {
-		return err
-	}
-	sections := b.info.Code
-	if t.section != "" {
-		i := slices.IndexFunc(sections, func(s object.CodeSection) bool { return s.Name == t.section })
-		if i < 0 {
-			return fmt.Errorf("%s: no code section is named %s", t.path, t.section)
-		}
-		sections = sections[i:]
-	}
-	return t.serve(func(out []byte, request string) []byte {
-		at, frames := t.find(b, request, sections)
-		return t.format(out, at, cmp.Or(b.info.AddressSize, 8), frames)
-	})
+	return done, err
 }
 
-// find answers a request. What is no address, such as the comma with which
-// perf ends each request, is a miss at 0 even where 0 is code.
-func (t *addr2line) find(b *module, request string, sections []object.CodeSection) (uint64, []symbolizer.Frame) {
-	at, isHex := names.ParseHex(request)
-	switch {
-	case isHex && t.section != "":
-		return at, t.framesInSection(b, t.path, sections[0], at)
-	case isHex:
-		return at, t.framesAsked(b, t.path, at)
-	case request == "" || request == ",":
+// find returns the address to print for a request, and its frames. What is no address,
+// such as the comma with which perf ends each request, is a miss at 0 even where 0 is code.
+func (t *addr2line) find(request string) (uint64, []symbolizer.Frame) {
+	if requested, isHex := names.ParseHex(request); isHex {
+		address, ok := t.linkAddress(requested)
+		if !ok {
+			return requested, nil
+		}
+		return requested, t.lookUp(t.module, t.target.Path, address)
+	}
+	if request == "" || request == "," { // not worth a search of the symbols
 		return 0, nil
 	}
-	at, err := b.resolve(symbolSpec(request))
-	if err != nil {
+	address, ok := t.module.resolveSymbol(request)
+	if !ok {
 		return 0, nil
 	}
-	return asAsked(b, at), t.frames(b, t.path, at)
+	return t.module.requestAddress(address), t.lookUp(t.module, t.target.Path, address)
 }
 
-func (t *addr2line) format(out []byte, at uint64, addressSize int, frames []symbolizer.Frame) []byte {
-	separate := func(pretty string) {
-		if !t.pretty {
-			pretty = "\n"
-		}
-		out = append(out, pretty...)
+func (t *addr2line) linkAddress(requested uint64) (uint64, bool) {
+	if t.section == nil {
+		return t.module.linkAddress(requested)
 	}
+	return t.section.Start + requested, requested < t.section.Range().Size()
+}
+
+func (t *addr2line) appendReply(out []byte, address uint64, frames []symbolizer.Frame) []byte {
 	if t.addresses {
-		out = fmt.Appendf(out, "0x%0*x", 2*addressSize, at)
-		separate(": ")
+		digits := 2 * cmp.Or(t.module.info.AddressSize, 8)
+		out = fmt.Appendf(out, "0x%0*x", digits, address)
+		out = t.appendSeparator(out, ": ")
 	}
 	if len(frames) == 0 {
 		if t.functions {
 			out = append(out, "??"...)
-			separate(" ")
+			out = t.appendSeparator(out, " ")
 		}
 		return append(out, "??:0\n"...)
 	}
@@ -104,20 +115,24 @@ func (t *addr2line) format(out []byte, at uint64, addressSize int, frames []symb
 		frames = frames[:1]
 	}
 	for i := range frames {
-		f := &frames[i]
 		if i > 0 && t.pretty {
-			out = append(out, " (inlined by) "...)
+			out = append(out, inlinedBy...)
 		}
-		if t.functions {
-			out = append(out, orUnknown(t.functionOf(f))...)
-			separate(" at ")
-		}
-		// Line 0 is a question mark, and must be: perf takes ??:0 for the end of the reply.
-		if out = append(append(out, orUnknown(t.fileOf(f))...), ':'); f.Line == 0 {
-			out = append(out, "?\n"...)
-		} else {
-			out = append(strconv.AppendInt(out, int64(f.Line), 10), '\n')
-		}
+		out = t.appendFrame(out, &frames[i])
 	}
 	return out
+}
+
+func (t *addr2line) appendFrame(out []byte, f *symbolizer.Frame) []byte {
+	if t.functions {
+		out = append(out, textField(t.functionName(f))...)
+		out = t.appendSeparator(out, " at ")
+	}
+	out = append(out, textField(t.fileName(f))...)
+	if f.Line == 0 {
+		return append(out, ":?\n"...) // perf would take ??:0 for the end of the reply
+	}
+	out = append(out, ':')
+	out = strconv.AppendInt(out, int64(f.Line), 10)
+	return append(out, '\n')
 }

@@ -7,17 +7,14 @@
 package standin
 
 import (
-	"bufio"
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
+	"os"
 
 	"github.com/spf13/pflag"
 
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -31,154 +28,82 @@ type Env struct {
 	In       io.Reader
 	Out, Err io.Writer
 	Version  string
-	// DebuginfodURLs are the servers that the tool's own flag asks for.
+	// DebuginfodURLs are the servers that llvm-symbolizer's --debuginfod turns on.
 	DebuginfodURLs []string
 }
 
 // A tool is what the two stand-ins share.
 type tool struct {
 	Env
-	name     string
-	engine   *symbolizer.Symbolizer // nil until start
-	flags    *pflag.FlagSet
-	answer   symbolizer.Answer
-	reported map[string]bool
+	name   string
+	flags  *pflag.FlagSet
+	engine *symbolizer.Symbolizer // nil until the flags are parsed, since they add to its options
+	answer symbolizer.Answer      // reused by every lookup
+	warned map[string]bool        // the messages written so far
 
 	addresses, basenames, demangle, inlines, pretty bool
+	verbose                                         bool // only llvm-symbolizer has it
 }
 
 func newTool(env Env, name string) *tool {
-	t := &tool{Env: env, name: name, flags: pflag.NewFlagSet(name, pflag.ContinueOnError), reported: map[string]bool{}}
-	t.flags.SetOutput(io.Discard)
-	t.flags.BoolVarP(&t.addresses, "addresses", "a", false, "print each address before its frames")
-	t.flags.BoolVarP(&t.basenames, "basenames", "s", false, "print file names without their folders")
-	t.flags.BoolVarP(&t.pretty, "pretty-print", "p", false, "print each frame on one line")
+	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	t := &tool{Env: env, name: name, flags: flags, warned: map[string]bool{}}
+	flags.BoolVarP(&t.addresses, "addresses", "a", false, "print each address before its frames")
+	flags.BoolVarP(&t.basenames, "basenames", "s", false, "print file names without their folders")
+	flags.BoolVarP(&t.pretty, "pretty-print", "p", false, "print each frame on one line")
 	return t
 }
 
-// parse reads the flags. It returns false if there is nothing more to do.
-func (t *tool) parse(args []string, versionLetter string) (proceed bool, err error) {
+const helpFormat = `Usage: %s [FLAG...] [ADDRESS...]
+
+gsymfs's stand-in. Without addresses, it reads them from standard input.
+
+%s`
+
+// parse reads the flags. It is done after an error, or once it has printed the help or the version.
+func (t *tool) parse(args []string, versionLetter string) (done bool, err error) {
 	version := t.flags.BoolP("version", versionLetter, false, "print the version")
-	switch err := t.flags.Parse(args); {
+	err = t.flags.Parse(args)
+	switch {
 	case errors.Is(err, pflag.ErrHelp):
-		_, err = fmt.Fprintf(t.Out, "Usage: %s [FLAG...] [ADDRESS...]\n\ngsymfs's stand-in. Without addresses, it reads them from standard input.\n\n%s", t.name, t.flags.FlagUsages())
-		return false, err
+		_, err = fmt.Fprintf(t.Out, helpFormat, t.name, t.flags.FlagUsages())
+		return true, err
 	case err != nil:
-		return false, fmt.Errorf("%w: %w", ErrUsage, err)
+		return true, fmt.Errorf("%w: %w", ErrUsage, err)
 	case *version:
 		_, err = fmt.Fprintf(t.Out, "%s (gsymfs) %s\n", t.name, t.Version)
-		return false, err
+		return true, err
 	}
-	return true, nil
+	return false, nil
 }
 
-// start makes the engine, once the flags have had their say. The caller closes it.
-func (t *tool) start() (err error) {
-	t.engine, err = symbolizer.New(t.Options)
-	return err
+// open opens a binary. A sanitizer asks about its own process, which is our parent,
+// and starts us only at its first report. Its file may have been rebuilt by then.
+func (t *tool) open(ctx context.Context, target symbolizer.Target, forSanitizer bool) *module {
+	if forSanitizer {
+		return newModule(t.engine.OpenRunning(ctx, os.Getppid(), target))
+	}
+	return newModule(t.engine.Open(ctx, target))
 }
 
-// serve replies to each argument, or else to each line of input.
-func (t *tool) serve(reply func(out []byte, request string) []byte) error {
-	out := bufio.NewWriter(t.Out) // keeps its first error for Flush
-	for _, request := range t.flags.Args() {
-		_, _ = out.Write(reply(out.AvailableBuffer(), request))
-	}
-	for in := bufio.NewReader(flushingReader{t.In, out}); t.flags.NArg() == 0; {
-		line, err := in.ReadString('\n')
-		if line != "" {
-			_, _ = out.Write(reply(out.AvailableBuffer(), strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))))
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-	}
-	return out.Flush()
-}
-
-// complain writes a message, once however many requests run into it.
-func (t *tool) complain(path string, err error) {
-	if text := names.Text(fmt.Sprintf("%s: %s: %v", t.name, path, err)); !t.reported[text] {
-		t.reported[text] = true
-		fmt.Fprintln(t.Err, text)
-	}
-}
-
-// symbolSpec reads "main" or "main+0x13". Both tools take the offset as C does, decimal without 0x.
-func symbolSpec(text string) symbolizer.Address {
-	if plus := strings.LastIndexByte(text, '+'); plus > 0 {
-		if offset, err := strconv.ParseUint(text[plus+1:], 0, 64); err == nil {
-			return symbolizer.Address{Function: text[:plus], Value: offset}
-		}
-	}
-	return symbolizer.Address{Function: text}
-}
-
-// frames returns the frames at a link-time address, or none. They last until the next call.
-func (t *tool) frames(b *module, path string, at uint64) []symbolizer.Frame {
-	err := b.err
-	if err == nil {
-		err = b.LookupInto(&t.answer, at)
-	}
+// lookUp returns the frames at a link-time address, or none. They last until the next call.
+func (t *tool) lookUp(m *module, path string, address uint64) []symbolizer.Frame {
+	err := m.lookupInto(&t.answer, address)
 	if err == nil {
 		return t.answer.Frames
 	}
 	if !errors.Is(err, symbolizer.ErrNotFound) {
-		t.complain(path, err)
+		t.warnOnce(path, err)
 	}
 	return nil
 }
 
-// framesAsked is frames for an address in a request. Every section of a
-// relocatable file starts at 0, and the real tools take the first in the file that is large enough.
-func (t *tool) framesAsked(b *module, path string, at uint64) []symbolizer.Frame {
-	if !b.info.Relocatable {
-		return t.frames(b, path, at)
+// warnOnce writes a message, once however many requests run into it.
+func (t *tool) warnOnce(path string, err error) {
+	message := names.Text(fmt.Sprintf("%s: %s: %v", t.name, path, err))
+	if !t.warned[message] {
+		t.warned[message] = true
+		fmt.Fprintln(t.Err, message)
 	}
-	var first *object.CodeSection
-	for i := range b.info.Code {
-		section := &b.info.Code[i]
-		if at < section.Range().Size() && (first == nil || section.Index < first.Index) {
-			first = section
-		}
-	}
-	if first == nil {
-		return nil
-	}
-	return t.framesInSection(b, path, *first, at)
 }
-
-func (t *tool) framesInSection(b *module, path string, section object.CodeSection, offset uint64) []symbolizer.Frame {
-	if offset >= section.Range().Size() {
-		return nil
-	}
-	return t.frames(b, path, section.Start+offset)
-}
-
-// asAsked returns a link-time address as a request would give it.
-func asAsked(b *module, at uint64) uint64 {
-	for _, section := range b.info.Code {
-		if b.info.Relocatable && section.Range().Contains(at) {
-			return at - section.Start
-		}
-	}
-	return at
-}
-
-func (t *tool) functionOf(f *symbolizer.Frame) string {
-	if t.demangle {
-		return f.Function
-	}
-	return f.Name
-}
-
-func (t *tool) fileOf(f *symbolizer.Frame) string {
-	if t.basenames {
-		return f.File[strings.LastIndexByte(f.File, '/')+1:]
-	}
-	return f.File
-}
-
-func orUnknown(s string) string { return cmp.Or(names.Text(s), "??") }

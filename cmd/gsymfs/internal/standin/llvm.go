@@ -1,0 +1,163 @@
+package standin
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer"
+)
+
+type llvmSymbolizer struct {
+	*tool
+	defaultModule string // from --obj or --build-id
+	defaultArch   string
+	functions     string // linkageNames, shortNames or noNames
+	style         string // styleLLVM, styleGNU or styleJSON
+	adjustVMA     uint64
+
+	// modules holds what each name first led to. As with the real tool, one build
+	// answers for the whole run: the program that asks goes on running the old one.
+	modules map[string]*module
+	replies int // how many have been written
+}
+
+// A reply is what was found for a request.
+type reply struct {
+	request
+	address    uint64 // as it is printed
+	hasAddress bool
+	err        error              // why the module is unreadable
+	frames     []symbolizer.Frame // for CODE
+	variable   symbolizer.Symbol  // for DATA
+}
+
+// Symbolizer runs the stand-in for llvm-symbolizer.
+func Symbolizer(ctx context.Context, env Env, args []string) error {
+	t := newLLVMSymbolizer(env)
+	done, err := t.parseFlags(args)
+	if done {
+		return err
+	}
+	t.engine, err = symbolizer.New(t.Options)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+
+	if t.defaultModule != "" {
+		m := t.moduleFor(ctx, request{module: t.defaultModule})
+		if m.unreadable() {
+			return fmt.Errorf("%s: %w", t.defaultModule, m.err)
+		}
+	}
+	return t.serve(func(out []byte, line string) []byte {
+		r := t.find(ctx, parseRequest(line, t.defaultModule))
+		return t.appendReply(out, &r)
+	})
+}
+
+func newLLVMSymbolizer(env Env) *llvmSymbolizer {
+	return &llvmSymbolizer{tool: newTool(env, "llvm-symbolizer"), modules: map[string]*module{}}
+}
+
+func (t *llvmSymbolizer) close() {
+	for _, m := range t.modules {
+		m.close()
+	}
+	_ = t.engine.Close() // a cache's failure is logged, and fails no answer
+}
+
+func (t *llvmSymbolizer) moduleFor(ctx context.Context, req request) *module {
+	key, _ := access.Abs(req.module) // without a working folder, opening says so
+	m := t.modules[key]
+	if m == nil {
+		m = t.openModule(ctx, req)
+		t.modules[key] = m
+	}
+	return m
+}
+
+func (t *llvmSymbolizer) openModule(ctx context.Context, req request) *module {
+	digits, byID := strings.CutPrefix(req.module, buildIDPrefix)
+	if !byID {
+		return t.open(ctx, parseTarget(req.module, t.defaultArch), req.fromSanitizer)
+	}
+	id, err := hex.DecodeString(digits)
+	if err != nil {
+		return newModule(nil, err)
+	}
+	return newModule(t.engine.OpenID(ctx, symbolizer.BuildID(id)))
+}
+
+func (t *llvmSymbolizer) find(ctx context.Context, req request) reply {
+	r := reply{request: req}
+	if req.operand == "" {
+		return r
+	}
+	if number, err := strconv.ParseUint(req.operand, 0, 64); err == nil {
+		r.address = number
+		r.hasAddress = true
+	}
+	m := t.moduleFor(ctx, req)
+	if m.err != nil {
+		t.warnOnce(req.module, m.err)
+		if m.unreadable() {
+			r.err = m.err
+		}
+		return r
+	}
+	if r.hasAddress {
+		t.findNumber(m, &r)
+	} else {
+		t.findSymbol(m, &r)
+	}
+	return r
+}
+
+func (t *llvmSymbolizer) findNumber(m *module, r *reply) {
+	address := r.address - t.adjustVMA
+	ok := true
+	if r.command == commandCode { // the sections that linkAddress chooses among hold no data
+		address, ok = m.linkAddress(address)
+	}
+	if ok {
+		t.fill(m, r, address)
+	}
+}
+
+func (t *llvmSymbolizer) findSymbol(m *module, r *reply) {
+	address, ok := m.resolveSymbol(r.operand)
+	if ok {
+		r.address = m.requestAddress(address)
+		r.hasAddress = true
+		t.fill(m, r, address)
+	}
+}
+
+// fill puts what is at a link-time address in a reply. GSYM has no local variables, so FRAME gets nothing.
+func (t *llvmSymbolizer) fill(m *module, r *reply, address uint64) {
+	switch r.command {
+	case commandCode:
+		r.frames = t.foldInlines(t.lookUp(m, r.module, address))
+	case commandData:
+		r.variable, _ = m.binary.VariableAt(address) // a miss is blank
+	}
+}
+
+// foldInlines leaves one frame, under --no-inlines. It has the innermost line, and
+// the outermost name except in GNU's style.
+func (t *llvmSymbolizer) foldInlines(frames []symbolizer.Frame) []symbolizer.Frame {
+	if t.inlines || len(frames) <= 1 {
+		return frames
+	}
+	if t.style != styleGNU {
+		outer := frames[len(frames)-1]
+		frames[0].Name = outer.Name
+		frames[0].Function = outer.Function
+	}
+	return frames[:1]
+}

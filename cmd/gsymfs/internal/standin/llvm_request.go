@@ -1,0 +1,71 @@
+package standin
+
+import (
+	"strings"
+
+	"github.com/gsymfs/gsymfs/symbolizer"
+)
+
+// What a request can ask for.
+const (
+	commandCode  = "CODE"  // the frames at an address
+	commandData  = "DATA"  // the global variable there
+	commandFrame = "FRAME" // the local variables of the function there
+)
+
+// buildIDPrefix starts a module that is named by its build ID, in hex.
+const buildIDPrefix = "BUILDID:"
+
+// A request is one line of llvm-symbolizer's input: "[COMMAND] [MODULE] OPERAND".
+type request struct {
+	command string
+	module  string // a path or a build ID
+	operand string // an address, or a symbol and an offset
+	// fromSanitizer means that it has a command and a quoted path, as only the sanitizers' requests do.
+	fromSanitizer bool
+}
+
+// parseRequest never fails: what it cannot make sense of ends as a miss.
+func parseRequest(line, defaultModule string) request {
+	r := request{command: commandCode}
+	word, rest, _ := strings.Cut(line, " ")
+	if word == commandCode || word == commandData || word == commandFrame {
+		r.command = word
+		r.fromSanitizer = strings.HasPrefix(rest, `"`)
+		line = strings.TrimSpace(rest)
+	}
+
+	// The last space ends the path, because pprof does not quote one that has spaces.
+	space := strings.LastIndexAny(line, " \t")
+	switch {
+	case space >= 0:
+		path := strings.TrimSpace(line[:space])
+		r.module = unquote(strings.TrimPrefix(path, "FILE:"))
+		r.operand = line[space+1:]
+	case defaultModule != "":
+		r.module = defaultModule
+		r.operand = line
+	default:
+		r.module = line
+	}
+	return r
+}
+
+// unquote removes a pair of single or double quotes. The protocol has no escapes.
+func unquote(text string) string {
+	last := len(text) - 1
+	if last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
+		return text[1:last]
+	}
+	return text
+}
+
+// parseTarget reads a path, or "path:arch" as the sanitizers name a slice of a fat Mach-O file.
+func parseTarget(module, defaultArch string) symbolizer.Target {
+	path, suffix, _ := strings.Cut(module, ":")
+	startsLikeArch := strings.HasPrefix(suffix, "x86_64") || strings.HasPrefix(suffix, "arm")
+	if startsLikeArch && !strings.ContainsAny(suffix, "/.") {
+		return symbolizer.Target{Path: path, Arch: suffix}
+	}
+	return symbolizer.Target{Path: module, Arch: defaultArch}
+}
