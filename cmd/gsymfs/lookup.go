@@ -47,7 +47,7 @@ func lookup(c *cli.Context) error {
 	}
 	return withBinary(c, path, func(b *symbolizer.Binary) error {
 		debug.SetGCPercent(400) // demangling makes much garbage, and the heap is small
-		return printAnswers(c, addresses, fromBinary(b, c.Bool("caller"), c.Bool("offset")))
+		return printAnswers(c, addresses, binaryLookup(b, c.Bool("caller"), c.Bool("offset")))
 	})
 }
 
@@ -70,7 +70,7 @@ func lookupInProcess(c *cli.Context) error {
 	return withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
 		process := s.AddressSpace(maps)
 		defer process.Close()
-		return printAnswers(c, addresses, fromProcess(c.Context, process, c.Bool("caller")))
+		return printAnswers(c, addresses, processLookup(c.Context, process, c.Bool("caller")))
 	})
 }
 
@@ -84,19 +84,20 @@ func checkAddresses(args []string) error {
 }
 
 // printAnswers answers the given addresses, or else those on standard input.
-func printAnswers(c *cli.Context, addresses []string, source batch.Source) (err error) {
-	said := map[string]bool{}
-	answers := batch.Batch{Source: source, JSON: c.Bool("json"), Out: os.Stdout}
-	answers.Problem = func(err error) {
-		if !said[err.Error()] {
-			said[err.Error()] = true
-			complain("%v", err)
+func printAnswers(c *cli.Context, addresses []string, lookup batch.LookupFunc) error {
+	answers := batch.Batch{Lookup: lookup, JSON: c.Bool("json"), Out: os.Stdout}
+	printed := map[string]bool{}
+	answers.OnError = func(err error) {
+		if message := err.Error(); !printed[message] {
+			printed[message] = true
+			complain("%s", message)
 		}
 	}
+	var err error
 	if len(addresses) > 0 {
 		err = answers.Answer(addresses)
 	} else {
-		err = answers.Read(os.Stdin)
+		err = answers.AnswerAll(os.Stdin)
 	}
 	if err == nil && answers.Misses > 0 {
 		return reported(exitFailed)
@@ -104,27 +105,30 @@ func printAnswers(c *cli.Context, addresses []string, source batch.Source) (err 
 	return err
 }
 
-func fromBinary(b *symbolizer.Binary, caller, fileOffset bool) batch.Source {
+func binaryLookup(b *symbolizer.Binary, caller, fileOffset bool) batch.LookupFunc {
 	return func(address symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
 		address.Caller = caller
 		address.FileOffset = fileOffset
-		at, err := b.Resolve(address)
+		resolved, err := b.Resolve(address)
 		if err != nil {
 			return 0, err
 		}
-		// An address shows as it was given, before any step back into a call.
-		shown := address.Value
-		if address.Function != "" {
-			shown = at
-			if caller {
-				shown++
-			}
-		}
-		return shown, b.LookupInto(answer, at)
+		return addressAsAsked(address, resolved), b.LookupInto(answer, resolved)
 	}
 }
 
-func fromProcess(ctx context.Context, process *symbolizer.AddressSpace, caller bool) batch.Source {
+// addressAsAsked returns the number that the user meant, before any step back into a call.
+func addressAsAsked(address symbolizer.Address, resolved uint64) uint64 {
+	switch {
+	case address.Function == "":
+		return address.Value
+	case address.Caller:
+		return resolved + 1
+	}
+	return resolved
+}
+
+func processLookup(ctx context.Context, process *symbolizer.AddressSpace, caller bool) batch.LookupFunc {
 	return func(address symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
 		if address.Function != "" {
 			return 0, fmt.Errorf("%w: with --maps, give run-time addresses", symbolizer.ErrSyntax)

@@ -11,119 +11,93 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/parallel"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-// A Source fills an answer for spec. It returns the address to print for it.
-type Source func(spec symbolizer.Address, a *symbolizer.Answer) (shown uint64, err error)
+const (
+	// maxLine bounds a line of input, with its line ending.
+	maxLine = 1 << 20
+	// blockLines is how many lines a core answers between two writes.
+	blockLines = 256
+)
 
-// A Batch prints the answers of a Source.
+// A LookupFunc fills the answer for an address, and returns the address to
+// print beside its frames. It is called from several goroutines at once.
+type LookupFunc func(address symbolizer.Address, answer *symbolizer.Answer) (printed uint64, err error)
+
+// A Batch prints an answer for every line, so that a script can pair them up.
 type Batch struct {
-	Source Source
+	Lookup LookupFunc
 	JSON   bool
 	Out    io.Writer
-	// Problem is told why a line has no answer, unless no function is simply there.
-	Problem func(error)
+	// OnError is told why a line has no answer, unless it is only that no
+	// function covers the address. The calls come one at a time, in the order of the lines.
+	OnError func(error)
 
-	Misses int // lines without an answer
+	Misses int // lines without an answer so far
 }
 
-// A part is one core's answers to a block of lines.
-type part struct {
-	out, prefix []byte
-	answer      symbolizer.Answer
-	problems    []error
-	misses      int
-}
-
-// MaxLine is the longest line of input.
-const MaxLine = 1 << 20
-
-// Read answers each line of r. Blank lines, and space around a line, are ignored.
-func (b *Batch) Read(r io.Reader) error {
-	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, MaxLine), MaxLine)
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		n := bytes.LastIndexAny(data, "\r\n") + 1
-		if atEOF {
-			n = len(data)
-		}
-		if n == 0 {
-			return 0, nil, nil
-		}
-		return n, data[:n], nil
-	})
-	for lines.Scan() {
-		text := strings.ReplaceAll(strings.TrimPrefix(lines.Text(), "\ufeff"), "\r", "\n")
+// AnswerAll answers each line of r. A line ends in LF, CRLF or CR.
+func (b *Batch) AnswerAll(r io.Reader) error {
+	const byteOrderMark = "\ufeff"
+	scanner := bufio.NewScanner(r)
+	scanner.Buffer(make([]byte, maxLine), maxLine)
+	scanner.Split(scanWholeLines)
+	for scanner.Scan() {
+		text := strings.TrimPrefix(scanner.Text(), byteOrderMark)
+		text = strings.ReplaceAll(text, "\r", "\n")
 		if err := b.Answer(strings.Split(text, "\n")); err != nil {
 			return err
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("a line of input is longer than the limit of %d bytes", MaxLine)
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("a line of input is longer than the limit of %d bytes", maxLine)
 	}
-	return lines.Err()
+	return scanner.Err()
 }
 
-// Answer answers some lines. The cores take blocks of them in turn, and each
-// writes its block when the one before is out, so little output is ever held.
-func (b *Batch) Answer(lines []string) (err error) {
-	const block = 256
-	blocks := (len(lines) + block - 1) / block
-	written := make([]chan struct{}, blocks+1) // closed once the blocks before are
-	for i := range written {
-		written[i] = make(chan struct{})
+// scanWholeLines is a [bufio.SplitFunc] whose token is all the complete lines that have arrived.
+func scanWholeLines(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	end := len(data)
+	if !atEOF {
+		end = bytes.LastIndexAny(data, "\r\n") + 1
 	}
-	close(written[0])
-	_ = parallel.For(blocks, func() *part { return &part{} }, func(p *part, i int) error {
-		p.out, p.problems, p.misses = p.out[:0], nil, 0
-		for _, line := range lines[i*block : min((i+1)*block, len(lines))] {
-			if line = strings.TrimSpace(line); line != "" {
-				b.answer(p, line)
-			}
+	if end == 0 {
+		return 0, nil, nil
+	}
+	return end, data[:end], nil
+}
+
+// Answer answers some lines. It ignores blank ones, and space around the others.
+//
+// The cores take blocks of lines in turn, and each writes its
+// block when the one before is out, so little output is ever held.
+func (b *Batch) Answer(lines []string) error {
+	blocks := slices.Collect(slices.Chunk(lines, blockLines))
+	turns := make([]chan struct{}, len(blocks)+1) // each is closed once the blocks before it are out
+	for i := range turns {
+		turns[i] = make(chan struct{})
+	}
+	close(turns[0])
+
+	var writeErr error
+	newWorker := func() *worker { return &worker{lookup: b.Lookup, json: b.JSON} }
+	_ = parallel.For(len(blocks), newWorker, func(w *worker, i int) error {
+		w.answerBlock(blocks[i])
+		<-turns[i]
+		defer close(turns[i+1])
+		b.Misses += w.misses
+		for _, err := range w.errs {
+			b.OnError(err)
 		}
-		<-written[i]
-		defer close(written[i+1])
-		b.Misses += p.misses
-		for _, problem := range p.problems {
-			b.Problem(problem)
+		if writeErr == nil {
+			_, writeErr = b.Out.Write(w.out)
 		}
-		if err == nil {
-			_, err = b.Out.Write(p.out)
-		}
-		return nil // the other cores still wait for their turns
+		return nil // a core that stopped would leave the others waiting for their turns
 	})
-	return err
-}
-
-func (b *Batch) answer(p *part, line string) {
-	spec, err := symbolizer.ParseAddress(line)
-	shown, isAddress := spec.Value, err == nil && spec.Function == ""
-	if err == nil {
-		shown, err = b.Source(spec, &p.answer)
-	}
-	switch {
-	case err == nil && b.JSON:
-		p.out = p.answer.AppendJSON(p.out)
-		return
-	case err == nil:
-		p.prefix = append(names.AppendHex(p.prefix[:0], shown), '\t')
-		p.out = p.answer.AppendLines(p.out, p.prefix)
-		return
-	case err != symbolizer.ErrNotFound: //nolint:errorlint // what wraps it has more to say
-		p.problems = append(p.problems, err)
-	}
-	// Every line gets an answer, so that a script can pair them up.
-	if p.misses++; isAddress {
-		line = string(names.AppendHex(nil, spec.Value))
-	}
-	if b.JSON {
-		p.out = append(append(append(p.out, `{"address":"`...), names.JSON(line)...), "\",\"frames\":[]}\n"...)
-	} else {
-		p.out = append(append(p.out, names.Text(line)...), "\t??\t??:0\n"...)
-	}
+	return writeErr
 }
