@@ -12,63 +12,108 @@ import (
 // since the cli package takes flags only there. It also turns a call through a
 // link, or from mount(8), into the command that it stands for.
 func normalize(app *cli.App, args []string) ([]string, error) {
-	program, rest := filepath.Base(args[0]), args[1:]
+	program := filepath.Base(args[0])
+	words := args[1:]
 	switch {
 	case program == "addr2line":
-		rest = slices.Insert(slices.Clone(rest), 0, "addr2line")
+		words = append([]string{"addr2line"}, words...)
 	case strings.HasPrefix(program, "llvm-symbolizer"):
-		rest = slices.Insert(slices.Clone(rest), 0, "llvm-symbolizer")
-	case strings.HasPrefix(program, "mount.") || len(rest) == 4 && rest[2] == "-o" && filepath.IsAbs(rest[0]):
+		words = append([]string{"llvm-symbolizer"}, words...)
+	case isMountHelper(program, words):
 		var err error
-		if rest, err = fromFstab(rest); err != nil {
+		words, err = fromMountHelper(words)
+		if err != nil {
 			return nil, err
 		}
-	case slices.Contains(rest, "--generate-bash-completion"):
+	case slices.Contains(words, "--generate-bash-completion"):
 		return args, nil
 	}
 
-	command := &cli.Command{Subcommands: app.Commands, Flags: sharedFlags()}
-	var path, flags, operands []string
-	for i := 0; i < len(rest); i++ {
-		arg := rest[i]
-		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		flag := findFlag(command, name)
-		if isToolsOwn(command, name) {
-			flag = nil
-		}
-		switch isFlag := len(arg) > 1 && arg[0] == '-'; {
-		case arg == "--" && !isStandIn(command):
-			operands, i = append(operands, rest[i+1:]...), len(rest)
-		case isFlag && (flag != nil || !isStandIn(command)):
-			if flags = append(flags, arg); flag == nil || hasValue || !flag.TakesValue() {
-				continue
-			}
-			if i++; i == len(rest) {
-				return nil, usagef("the flag %s needs a value", arg)
-			}
-			flags = append(flags, rest[i])
-		case len(command.Subcommands) == 0:
-			operands = append(operands, arg)
-		case arg == "help":
-			flags = append(flags, "--help")
-		case command.Command(arg) == nil:
-			return nil, usagef("there is no command %q", strings.Join(append(path, arg), " "))
-		default:
-			path, command = append(path, arg), command.Command(arg)
-		}
+	line, err := parseCommandLine(app, words)
+	if err != nil {
+		return nil, err
 	}
-	isHelp := func(flag string) bool { return flag == "-h" || flag == "--help" }
+	command := append([]string{app.Name}, line.path...)
 	switch {
-	case slices.ContainsFunc(flags, isHelp):
-		return slices.Concat([]string{app.Name}, path, []string{"--help"}), nil
-	case len(command.Subcommands) > 0 && (len(path) > 0 || len(flags) == 0):
-		var choices []string
-		for _, sub := range command.VisibleCommands() {
-			choices = append(choices, sub.Name)
-		}
-		return nil, usagef("choose a command: %s", strings.Join(choices, ", "))
+	case slices.Contains(line.flags, "--help") || slices.Contains(line.flags, "-h"):
+		return append(command, "--help"), nil
+	case line.lacksCommand():
+		return nil, usagef("choose a command: %s", strings.Join(subcommandNames(line.command), ", "))
 	}
-	return slices.Concat([]string{app.Name}, path, flags, []string{"--"}, operands), nil
+	return slices.Concat(command, line.flags, []string{"--"}, line.operands), nil
+}
+
+// A commandLine is the words after the program's name, sorted by kind.
+type commandLine struct {
+	command  *cli.Command
+	path     []string // the words that chose the command, such as "cache", "ls"
+	flags    []string // with their values
+	operands []string // for a stand-in, with the flags of its tool
+}
+
+func parseCommandLine(app *cli.App, words []string) (*commandLine, error) {
+	line := &commandLine{command: &cli.Command{Subcommands: app.Commands, Flags: sharedFlags()}}
+	for len(words) > 0 {
+		word := words[0]
+		words = words[1:]
+		switch {
+		case word == "--" && !isStandIn(line.command):
+			line.operands = append(line.operands, words...)
+			return line, nil
+		case line.isFlag(word) && line.needsValue(word):
+			if len(words) == 0 {
+				return nil, usagef("the flag %s needs a value", word)
+			}
+			line.flags = append(line.flags, word, words[0])
+			words = words[1:]
+		case line.isFlag(word):
+			line.flags = append(line.flags, word)
+		case len(line.command.Subcommands) == 0:
+			line.operands = append(line.operands, word)
+		case word == "help":
+			line.flags = append(line.flags, "--help")
+		default:
+			line.path = append(line.path, word)
+			line.command = line.command.Command(word)
+			if line.command == nil {
+				return nil, usagef("there is no command %q", strings.Join(line.path, " "))
+			}
+		}
+	}
+	return line, nil
+}
+
+// isFlag reports whether a word is a flag for the cli package. That rejects
+// an unknown one, so for a stand-in, which parses the rest, only the known ones are.
+func (l *commandLine) isFlag(word string) bool {
+	if word == "-" || !strings.HasPrefix(word, "-") {
+		return false
+	}
+	if !isStandIn(l.command) {
+		return true
+	}
+	name, _ := splitFlag(word)
+	return findFlag(l.command, name) != nil && !isToolFlag(l.command, name)
+}
+
+// needsValue reports whether a flag takes the next word as its value.
+func (l *commandLine) needsValue(word string) bool {
+	name, hasValue := splitFlag(word)
+	flag := findFlag(l.command, name)
+	return flag != nil && flag.TakesValue() && !hasValue
+}
+
+// lacksCommand reports whether the line stops at a group of commands.
+// The program itself may be given only a flag, such as --version.
+func (l *commandLine) lacksCommand() bool {
+	isGroup := len(l.command.Subcommands) > 0
+	onlyFlags := len(l.path) == 0 && len(l.flags) > 0
+	return isGroup && !onlyFlags
+}
+
+func splitFlag(word string) (name string, hasValue bool) {
+	name, _, hasValue = strings.Cut(strings.TrimLeft(word, "-"), "=")
+	return name, hasValue
 }
 
 func findFlag(command *cli.Command, name string) cli.DocGenerationFlag {
@@ -80,36 +125,18 @@ func findFlag(command *cli.Command, name string) cli.DocGenerationFlag {
 	return nil
 }
 
-// fromFstab translates "SOURCE MOUNTPOINT [-snv] -o OPTIONS". An option is a
-// flag of the mount command without its dashes.
-func fromFstab(args []string) ([]string, error) {
-	// What mount(8) and systemd act on themselves, or pass to every file system.
-	general := strings.Fields(`defaults ro rw auto noauto nofail user nouser users owner group dev nodev suid nosuid
-		exec noexec atime noatime relatime nodiratime strictatime lazytime sync async _netdev comment`)
-	mount := mountCommand()
-	out := []string{mount.Name, "--daemon"}
-	for i := 0; i < len(args); i++ {
-		if !strings.HasPrefix(args[i], "-") {
-			out = append(out, args[i])
-		}
-		if args[i] == "-f" { // mount --fake
-			return []string{"--version"}, nil
-		}
-		if args[i] != "-o" && args[i] != "-t" || i+1 == len(args) {
-			continue
-		}
-		if i++; args[i-1] == "-t" {
-			continue
-		}
-		for option := range strings.SplitSeq(args[i], ",") {
-			name, _, _ := strings.Cut(option, "=")
-			switch flag := strings.ReplaceAll(name, "_", "-"); {
-			case findFlag(mount, flag) != nil:
-				out = append(out, "--"+flag+option[len(name):])
-			case name != "" && !slices.Contains(general, name) && !strings.HasPrefix(name, "x-"):
-				return nil, usagef("there is no mount option %q", name)
-			}
-		}
+func subcommandNames(command *cli.Command) []string {
+	var names []string
+	for _, sub := range command.VisibleCommands() {
+		names = append(names, sub.Name)
 	}
-	return out, nil
+	return names
+}
+
+// arguments returns a command's arguments if there are between least and most.
+func arguments(c *cli.Context, least, most int) ([]string, error) {
+	if n := c.NArg(); n < least || n > most {
+		return nil, usagef("usage: %s", strings.TrimSpace(c.Command.HelpName+" "+c.Command.ArgsUsage))
+	}
+	return c.Args().Slice(), nil
 }

@@ -22,64 +22,79 @@ func startDaemon() error {
 	if err != nil {
 		return err
 	}
-	wait, ready, err := os.Pipe()
+	// The child writes one byte to this pipe when it is ready.
+	ourEnd, childEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	defer wait.Close()
+	defer ourEnd.Close()
 	cmd := &exec.Cmd{
-		Path: program, Args: os.Args, Env: append(os.Environ(), daemonVariable+"=1"),
-		Stderr: os.Stderr, ExtraFiles: []*os.File{ready}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+		Path:        program,
+		Args:        os.Args,
+		Env:         append(os.Environ(), daemonVariable+"=1"),
+		Stderr:      os.Stderr,
+		ExtraFiles:  []*os.File{childEnd},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if err := errors.Join(cmd.Start(), ready.Close()); err != nil {
+	err = cmd.Start()
+	childEnd.Close() // so that the read ends if the child does
+	if err != nil {
 		return err
 	}
-	if n, _ := wait.Read(make([]byte, 1)); n == 1 {
+	if _, err := ourEnd.Read(make([]byte, 1)); err == nil {
 		return nil
 	}
-	if err := cmd.Wait(); !cmd.ProcessState.Exited() {
+	err = cmd.Wait()
+	if !cmd.ProcessState.Exited() {
 		return fmt.Errorf("the server ended before it was ready: %w", err)
 	}
 	return reported(cmd.ProcessState.ExitCode())
 }
 
 // A daemonChild is the background half's link to the command that started it.
-// Its methods do nothing special on nil, which is a mount in the foreground.
+// A mount in the foreground has a nil one, whose methods may be called.
 type daemonChild struct{ parent *os.File }
 
 func inheritDaemon() *daemonChild {
 	if os.Getenv(daemonVariable) == "" {
 		return nil
 	}
-	const fd = 3
+	const fd = 3 // the first of ExtraFiles
 	syscall.CloseOnExec(fd)
-	return &daemonChild{os.NewFile(fd, "readiness pipe")}
+	return &daemonChild{parent: os.NewFile(fd, "readiness pipe")}
 }
 
-// keepsStderr is true of a log file. A terminal or a pipe must be let go, or
-// whoever started us would wait for it to close.
-func keepsStderr() bool {
+// stderrIsFile reports whether a daemon can keep its standard error. A terminal
+// or a pipe must be let go, or whoever started us would wait for it to close.
+func stderrIsFile() bool {
 	info, err := os.Stderr.Stat()
 	return err == nil && info.Mode().IsRegular()
 }
 
+// logWriter returns syslog for a daemon that will lose its standard error.
 func (d *daemonChild) logWriter() io.Writer {
-	if d != nil && !keepsStderr() {
-		if w, err := syslog.New(syslog.LOG_DAEMON|syslog.LOG_NOTICE, "gsymfs"); err == nil {
-			return w
-		}
+	if d == nil || stderrIsFile() {
+		return os.Stderr
 	}
-	return os.Stderr
+	w, err := syslog.New(syslog.LOG_DAEMON|syslog.LOG_NOTICE, "gsymfs")
+	if err != nil {
+		return os.Stderr
+	}
+	return w
 }
 
-func (d *daemonChild) ready() (err error) {
+// ready detaches a daemon, and lets the command that started it return even if that fails.
+func (d *daemonChild) ready() error {
 	if d == nil {
 		return nil
 	}
-	if !keepsStderr() {
-		err = unix.Dup2(int(os.Stdout.Fd()), int(os.Stderr.Fd())) // which is /dev/null
+	var redirectErr error
+	if !stderrIsFile() {
+		devNull := os.Stdout // since startDaemon gives it no other
+		redirectErr = unix.Dup2(int(devNull.Fd()), int(os.Stderr.Fd()))
 	}
-	err = errors.Join(err, os.Chdir("/"))
+	chdirErr := os.Chdir("/")
 	_, writeErr := d.parent.Write([]byte{1})
-	return errors.Join(err, writeErr, d.parent.Close())
+	closeErr := d.parent.Close()
+	return errors.Join(redirectErr, chdirErr, writeErr, closeErr)
 }

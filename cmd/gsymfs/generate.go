@@ -10,18 +10,24 @@ import (
 func generateCommand() *cli.Command {
 	return &cli.Command{
 		Name: "generate", ArgsUsage: "man|fish", Hidden: true,
-		Action: func(c *cli.Context) (err error) {
-			var text string
-			switch c.Args().First() {
-			case "man":
-				text, err = c.App.ToManWithSection(1)
-			case "fish":
-				text, err = c.App.ToFishCompletion()
-			default:
-				return usagef("choose man or fish")
-			}
-			fmt.Print(text)
-			return err
-		},
+		Action: generate,
 	}
+}
+
+func generate(c *cli.Context) error {
+	var text string
+	var err error
+	switch c.Args().First() {
+	case "man":
+		text, err = c.App.ToManWithSection(1)
+	case "fish":
+		text, err = c.App.ToFishCompletion()
+	default:
+		return usagef("choose man or fish")
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Print(text)
+	return nil
 }

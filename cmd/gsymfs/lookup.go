@@ -41,7 +41,8 @@ func lookup(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	path, addresses := args[0], args[1:]
+	path := args[0]
+	addresses := args[1:]
 	if err := checkAddresses(addresses); err != nil {
 		return err
 	}
@@ -74,6 +75,7 @@ func lookupInProcess(c *cli.Context) error {
 	})
 }
 
+// checkAddresses makes a malformed argument wrong usage. On standard input it is only a miss.
 func checkAddresses(args []string) error {
 	for _, text := range args {
 		if _, err := symbolizer.ParseAddress(strings.TrimSpace(text)); err != nil {

@@ -3,75 +3,24 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"runtime/debug"
-	"strings"
 
 	"github.com/urfave/cli/v2"
-
-	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/standin"
-	"github.com/gsymfs/gsymfs/internal/names"
-	"github.com/gsymfs/gsymfs/symbolizer"
-)
-
-// The exit statuses, which scripts depend on.
-const (
-	exitDone   = 0
-	exitFailed = 1 // or no answer
-	exitUsage  = 2
 )
 
 // version is set by the linker in a packaged build.
 var version string
 
-func main() { os.Exit(run(os.Args)) }
+func main() { os.Exit(report(run(os.Args))) }
 
-func run(args []string) int {
+func run(args []string) error {
 	app := newApp()
 	args, err := normalize(app, args)
-	if err == nil {
-		err = app.Run(args)
+	if err != nil {
+		return err
 	}
-	_, isUsage := errors.AsType[usageError](err)
-	status, isReported := errors.AsType[reported](err)
-	switch {
-	case err == nil:
-		return exitDone
-	case isReported:
-		return int(status)
-	case isUsage || errors.Is(err, standin.ErrUsage) || errors.Is(err, symbolizer.ErrBadURL):
-		complain("%v (see --help)", err)
-		return exitUsage
-	}
-	complain("%v", err)
-	return exitFailed
-}
-
-// reported is the exit status of a command that has already said all there is to say.
-type reported int
-
-func (r reported) Error() string { return fmt.Sprint("exit status ", int(r)) }
-
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// complain writes one line to standard error, whatever the names in it hold.
-func complain(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "gsymfs:", names.Text(fmt.Sprintf(format, args...)))
-}
-
-// about says which file an error concerns, once.
-func about(path string, err error) error {
-	if failure, ok := errors.AsType[*symbolizer.Error](err); ok {
-		err = failure.Err
-	}
-	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("%s: %w", path, err)
+	return app.Run(args)
 }
 
 func newApp() *cli.App {
@@ -99,7 +48,7 @@ The exit status is 0 when done, 1 for no answer or a failure, and 2 for wrong us
 		EnableBashCompletion:      true,
 		DisableSliceFlagSeparator: true, // a path may hold a comma
 		OnUsageError:              onUsageError,
-		ExitErrHandler:            func(*cli.Context, error) {}, // run chooses the status
+		ExitErrHandler:            func(*cli.Context, error) {}, // report chooses the status
 	}
 	setUsageRules(app.Commands)
 	return app
@@ -116,16 +65,11 @@ func setUsageRules(commands []*cli.Command) {
 func onUsageError(_ *cli.Context, err error, _ bool) error { return usageError{err} }
 
 func versionText() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}
-	return version
-}
-
-// arguments returns a command's arguments if there are between least and most.
-func arguments(c *cli.Context, least, most int) ([]string, error) {
-	if n := c.NArg(); n < least || n > most {
-		return nil, usagef("usage: %s", strings.TrimSpace(c.Command.HelpName+" "+c.Command.ArgsUsage))
-	}
-	return c.Args().Slice(), nil
+	return ""
 }

@@ -17,6 +17,7 @@ type progress struct {
 	bar     *mpb.Bar
 }
 
+// newProgress returns a bar that shows "3/10" if counted is set, and otherwise a percentage.
 func newProgress(label string, counted bool) *progress {
 	if !term.IsTerminal(int(os.Stderr.Fd())) {
 		return nil
@@ -26,7 +27,9 @@ func newProgress(label string, counted bool) *progress {
 		amount = decor.CountersNoUnit("%d/%d")
 	}
 	display := mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
-	return &progress{display, display.AddBar(0, mpb.PrependDecorators(decor.Name(names.Text(label)+" ")), mpb.AppendDecorators(amount))}
+	title := decor.Name(names.Text(label) + " ")
+	bar := display.AddBar(0, mpb.PrependDecorators(title), mpb.AppendDecorators(amount))
+	return &progress{display: display, bar: bar}
 }
 
 func (p *progress) set(done, total int64) {
@@ -46,7 +49,7 @@ func (p *progress) errors() io.Writer {
 
 func (p *progress) close() {
 	if p != nil {
-		p.bar.SetTotal(-1, true)
+		p.bar.SetTotal(-1, true) // completes it where it stands, which Wait needs
 		p.display.Wait()
 	}
 }

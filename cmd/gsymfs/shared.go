@@ -13,9 +13,18 @@ import (
 func sharedFlags(own ...cli.Flag) []cli.Flag {
 	env := func(name string) []string { return []string{"GSYMFS_" + name} }
 	return append(own,
-		&cli.StringFlag{Name: "cache", EnvVars: env("CACHE"), Usage: "keep conversions in `DIR`", DefaultText: "~/.cache/gsymfs", TakesFile: true},
-		&cli.StringFlag{Name: "cache-size", EnvVars: env("CACHE_SIZE"), Usage: "let the cache take `SIZE` on disk", DefaultText: "10GiB, or a larger size that it was given before"},
-		&cli.StringSliceFlag{Name: "debug-dir", EnvVars: env("DEBUG_DIR"), Usage: "look for debug files in `DIR`; repeatable", DefaultText: locate.DefaultRoot, KeepSpace: true},
+		&cli.StringFlag{
+			Name: "cache", EnvVars: env("CACHE"), Usage: "keep conversions in `DIR`",
+			DefaultText: "~/.cache/gsymfs", TakesFile: true,
+		},
+		&cli.StringFlag{
+			Name: "cache-size", EnvVars: env("CACHE_SIZE"), Usage: "let the cache take `SIZE` on disk",
+			DefaultText: "10GiB, or a larger size that it was given before",
+		},
+		&cli.StringSliceFlag{
+			Name: "debug-dir", EnvVars: env("DEBUG_DIR"), Usage: "look for debug files in `DIR`; repeatable",
+			DefaultText: locate.DefaultRoot, KeepSpace: true,
+		},
 		&cli.StringSliceFlag{Name: "debuginfod", EnvVars: env("DEBUGINFOD"), Usage: "download missing debug files from `URL`; repeatable"},
 		&cli.StringFlag{Name: "remote-cache", EnvVars: env("REMOTE_CACHE"), Usage: "share conversions through `s3://BUCKET/PREFIX`"},
 		&cli.BoolFlag{Name: "verbose", EnvVars: env("VERBOSE"), Usage: "log each conversion", DisableDefaultText: true},
