@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
@@ -14,31 +12,34 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-// A build is a candidate while a trace is judged against it.
+// A build is a candidate while it is checked against a trace.
 type build struct {
 	candidate
-	pool   *imagePool
+	images *imageCache
 	image  *image             // nil if no copy holds the code
 	code   *machine.Code      // knows the functions once they are converted
 	binary *symbolizer.Binary // nil until converted
 }
 
+// errRebuilt means that a file changed between two looks at it.
 var errRebuilt = errors.New("it has just been rebuilt")
 
-func openBuild(c candidate, pool *imagePool) (*build, error) {
-	b := &build{candidate: c, pool: pool, code: machine.NewCode("", func(uint64) []byte { return nil })}
+func openBuild(c candidate, images *imageCache) (*build, error) {
+	noCode := machine.NewCode("", func(uint64) []byte { return nil })
+	b := &build{candidate: c, images: images, code: noCode}
 	loadable := c.loadable()
 	if loadable == nil {
 		return b, nil
 	}
-	m, err := pool.get(loadable.Target)
-	if err == nil && m.ID != loadable.ID {
+	img, err := images.get(loadable.Target)
+	if err == nil && img.ID != loadable.ID {
 		err = errRebuilt
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", loadable.Target.Path, err)
 	}
-	b.image, b.code = m, m.code
+	b.image = img
+	b.code = img.code
 	return b, nil
 }
 
@@ -55,7 +56,7 @@ func (b *build) convert(ctx context.Context, engine *symbolizer.Symbolizer) erro
 	if err != nil {
 		return err
 	}
-	if !b.isConvertedAs(binary) {
+	if !b.isSameBuild(binary) {
 		binary.Close()
 		return fmt.Errorf("%s: %w", b.path(), errRebuilt)
 	}
@@ -67,85 +68,23 @@ func (b *build) convert(ctx context.Context, engine *symbolizer.Symbolizer) erro
 	return nil
 }
 
-// isConvertedAs reports whether the code that is checked and the frames that are given are one build's.
-func (b *build) isConvertedAs(binary *symbolizer.Binary) bool {
-	if id := b.best().ID; id != "" || b.image == nil {
-		return binary.Info().Description.ID == id
+// isSameBuild reports whether the code that is checked and the frames that are given are one build's.
+func (b *build) isSameBuild(binary *symbolizer.Binary) bool {
+	info := binary.Info()
+	if b.best().ID != "" || b.image == nil {
+		return info.ID == b.best().ID
 	}
-	now, err := new(access.Policy).Stat(b.loadable().Target.Path)
-	isOlder := b.loadable() == b.best() && binary.Info().Changed.Before(time.Unix(0, now.Changed))
-	return err == nil && now.Identity == b.image.identity && !isOlder
+	// Without a build ID, the file must be the one whose code was read, and no newer than its conversion.
+	file, err := new(access.Policy).Stat(b.loadable().Target.Path)
+	if err != nil || file.Identity != b.image.identity {
+		return false
+	}
+	isStale := b.loadable() == b.best() && info.Changed.Before(time.Unix(0, file.Changed))
+	return !isStale
 }
 
 func (b *build) close() {
 	if b.binary != nil {
 		b.binary.Close()
 	}
-}
-
-// errUnconverted means that an address counts from a symbol, and none is known yet.
-var errUnconverted = errors.New("not converted")
-
-// addressOf returns the link-time address that the log gives for a frame. It
-// is the one place that turns any kind of address into that.
-func (b *build) addressOf(frame *stackFrame) (uint64, error) {
-	switch {
-	case frame.kind == linkAddress:
-		return frame.Value, nil
-	case frame.Mapping != nil:
-		return b.mappedAddress(frame)
-	case b.binary == nil:
-		return 0, errUnconverted
-	case frame.kind == dynamicSymbol:
-		return b.dynamicAddress(frame)
-	}
-	return b.kernelAddress(frame)
-}
-
-func (b *build) mappedAddress(frame *stackFrame) (uint64, error) {
-	if b.image == nil || len(b.image.Segments) == 0 {
-		return 0, fmt.Errorf("%w without the loadable %s", symbolizer.ErrNoSegments, filepath.Base(frame.path))
-	}
-	mapping := *frame.Mapping
-	if frame.kind == segmentAddress {
-		mapping.InferOffset(&b.image.Description)
-	}
-	return mapping.Address(&b.image.Description, frame.Value)
-}
-
-// dynamicAddress resolves glibc's symbol and offset. Loading keeps an address's
-// place in its page, which tells static functions of that name from the
-// exported one, and nearly always this build from another.
-func (b *build) dynamicAddress(frame *stackFrame) (uint64, error) {
-	const inPage = 0xfff
-	found, err := b.binary.Symbols(frame.Function)
-	if err != nil {
-		return 0, err
-	}
-	if len(found) == 0 && b.binary.Info().Origin == symbolizer.Given {
-		return 0, fmt.Errorf("%s has only one name for each function, and %s is not among them", b.path(), frame.Function)
-	}
-	found = slices.DeleteFunc(found, func(r gsym.Range) bool {
-		return (r.Start+frame.Value^frame.runtime)&inPage != 0 || frame.Value > r.Size()
-	})
-	switch len(found) {
-	case 0:
-		return 0, contradictionf("it has no %s where the log has it", frame.Function)
-	case 1:
-		return found[0].Start + frame.Value, nil
-	}
-	return 0, fmt.Errorf("%s: %w", frame.Function, symbolizer.ErrAmbiguous)
-}
-
-func (b *build) kernelAddress(frame *stackFrame) (uint64, error) {
-	function, err := b.binary.KernelFunction(frame.Function, frame.Size)
-	switch {
-	case errors.Is(err, symbolizer.ErrNotFound) && b.lacksKernelSymbol(frame):
-		return 0, contradictionf("%v", err)
-	case err != nil:
-		return 0, err
-	case frame.Value > function.Size(), frame.Value == function.Size() && frame.usage == exact:
-		return 0, symbolizer.ErrNotFound
-	}
-	return function.Start + frame.Value, nil
 }

@@ -12,34 +12,35 @@ import (
 // errOtherBuild marks evidence against a build. Any other error is about one frame only.
 var errOtherBuild = errors.New("another build")
 
-func contradictionf(format string, args ...any) error {
+func mismatchf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", errOtherBuild, fmt.Sprintf(format, args...))
 }
 
-// misfitf is for the evidence of calls, which holds only for a stack as it was printed.
-func misfitf(format string, args ...any) error {
+// callMismatchf is for a mismatch of calls, which proves another build only if the stack is as it was printed.
+func callMismatchf(format string, args ...any) error {
 	return fmt.Errorf("%w, or the trace is cut or mixed up: %s", errOtherBuild, fmt.Sprintf(format, args...))
 }
 
-func isContradiction(err error) bool {
+func isMismatch(err error) bool {
 	return errors.Is(err, errOtherBuild) || errors.Is(err, symbolizer.ErrOtherBuild)
 }
 
 // check returns the first thing in a trace that a build contradicts. Before the
-// build is converted it knows no functions, and finds less. A frame that cannot
-// be placed is no evidence, and gets a note of its own when it is looked up.
-func (b *build) check(t *trace, g *group, kernel *kernelBuild) error {
+// build is converted it knows no functions, and finds less. A frame that has no
+// address is no evidence, and gets a note of its own when it is looked up.
+func (b *build) check(t *trace, g *group, kernel *kernelVersion) error {
 	first := g.frames[0]
-	if err := b.checkFile(first.Mapping, g.here); err != nil {
+	if err := b.checkFile(first.Mapping, g.atLogPath); err != nil {
 		return err
 	}
-	if b.image == nil && g.local != nil && g.local.isSingledOut(t, g) && g.local.best().ID != b.best().ID {
-		return contradictionf("the trace fits %s, which has another build ID", g.local)
+	if b.image == nil && g.local != nil && g.local.fitsByCalls(t, g) && g.local.best().ID != b.best().ID {
+		return mismatchf("the trace fits %s, which has another build ID", g.local)
 	}
 	sameBanner := false
 	if first.kind == kernelSymbol {
 		var err error
-		if sameBanner, err = b.checkRelease(kernel); err != nil {
+		sameBanner, err = b.checkRelease(kernel)
+		if err != nil {
 			return err
 		}
 	}
@@ -48,16 +49,16 @@ func (b *build) check(t *trace, g *group, kernel *kernelBuild) error {
 		if err == nil {
 			err = errors.Join(b.checkCodeDump(frame, at, sameBanner), b.checkCall(t, frame, at))
 		}
-		if isContradiction(err) {
+		if isMismatch(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// isSingledOut reports whether the calls of a trace single out a build. That is all there
-// is to hold against a debug file, which has no code of its own.
-func (b *build) isSingledOut(t *trace, g *group) bool {
+// fitsByCalls reports whether enough of a group's frames follow calls in this build to identify it.
+// A debug file has no code of its own, so the only evidence against one is that another build fits.
+func (b *build) fitsByCalls(t *trace, g *group) bool {
 	const enough = 2
 	calls := 0
 	for _, frame := range g.frames {
@@ -68,26 +69,25 @@ func (b *build) isSingledOut(t *trace, g *group) bool {
 		if b.checkCall(t, frame, at) != nil {
 			return false
 		}
-		if _, found := b.code.CallBefore(b.returnAddress(frame, at)); found == machine.Yes {
+		if _, followsCall := b.code.CallBefore(b.undoStepBack(frame, at)); followsCall == machine.Yes {
 			calls++
 		}
 	}
 	return calls >= enough
 }
 
-// checkFile goes by the file at a mapping's path. Another copy has an inode of
-// its own, but is that file's build or is not.
-func (b *build) checkFile(mapping *symbolizer.Mapping, here []symbolizer.Copy) error {
-	if mapping == nil || len(here) == 0 || !mapping.OnDevice(here[0].File) {
+// checkFile compares a mapping's inode with that of the file at its path. The
+// result holds for every copy of that file's build, whatever its own inode is.
+func (b *build) checkFile(mapping *symbolizer.Mapping, atLogPath []symbolizer.Copy) error {
+	if mapping == nil || len(atLogPath) == 0 || !mapping.OnDevice(atLogPath[0].File) {
 		return nil
 	}
-	file := here[0]
-	replaced := mapping.CheckFile(file.File)
-	same := slices.ContainsFunc(b.candidate, func(c symbolizer.Copy) bool { return sameBuild(c, file) })
-	switch {
-	case same:
-		return replaced
-	case replaced == nil && file.ID != "":
+	file := atLogPath[0]
+	err := mapping.CheckFile(file.File)
+	if slices.ContainsFunc(b.candidate, func(c symbolizer.Copy) bool { return sameBuild(c, file) }) {
+		return err
+	}
+	if err == nil && file.ID != "" { // the mapped file is still there, and this is not its build
 		return fmt.Errorf("%w, which is still at %s", symbolizer.ErrOtherBuild, mapping.Path)
 	}
 	return nil

@@ -2,57 +2,48 @@ package logfilter
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
-	"github.com/gsymfs/gsymfs/gsym"
 )
 
-// checkCall holds a frame to the instruction that it must be at.
+// checkCall checks that a frame follows a call, or is at whatever else its role asks for.
 func (b *build) checkCall(t *trace, frame *stackFrame, at uint64) error {
 	switch {
-	case frame.isCounter && frame.usage == returned:
+	case frame.isPCRegister && frame.role == roleReturn:
 		return b.checkTrap(at)
-	case frame.isCounter && frame.Mapping != nil && frame.code == nil: // a Code: line would say more
+	case frame.isPCRegister && frame.Mapping != nil && frame.code == nil: // a Code: line would say more
 		return b.checkBoundary(frame, at)
 	}
 	// A report's later stacks can start with an address that only stands for its function.
-	if frame.unwinder == noUnwinder || frame.sigreturn == machine.Yes || frame.usage == innermost && frame.previous != nil {
+	startsLaterStack := frame.role == roleInnermost && frame.previous != nil
+	if frame.unwinder == noUnwinder || frame.sigreturn == machine.Yes || startsLaterStack {
 		return nil
 	}
 	if b.isOutsideCode(at) && b.isOutsideCode(at-1) {
-		if frame.unwinder == lossy || frame.usage == steppedBack {
+		if frame.unwinder == framePointers || frame.role == roleSteppedBack { // such a stack can end in junk
 			return nil
 		}
-		return misfitf("it has no code at %#x", at)
+		return callMismatchf("it has no code at %#x", at)
 	}
 
-	returnAddress := b.returnAddress(frame, at)
-	call, found := b.code.CallBefore(returnAddress)
-	if found == machine.No && frame.Mapping != nil { // some unwinders step back themselves
-		call, found = b.code.CallBefore(at + b.code.Step())
+	returnAddress := b.undoStepBack(frame, at)
+	call, followsCall := b.code.CallBefore(returnAddress)
+	if followsCall == machine.No && frame.Mapping != nil { // some unwinders step back themselves
+		call, followsCall = b.code.CallBefore(at + b.code.Step())
 	}
 	switch {
-	case found == machine.Unknown:
+	case followsCall == machine.Unknown:
 		return nil
-	case found == machine.Yes && t.mayBeInterrupted(frame):
+	case followsCall == machine.Yes && t.mayBeInterrupted(frame):
 		return nil
-	case found == machine.Yes:
+	case followsCall == machine.Yes:
 		return b.checkCallee(frame, call)
 	case t.mayBeInterrupted(frame):
 		return b.checkBoundary(frame, at)
 	case frame.outer == nil && b.mayBeStackBottom(returnAddress):
 		return nil
 	}
-	return misfitf("no call returns to %#x", returnAddress)
-}
-
-// returnAddress undoes a sanitizer's step back into the call.
-func (b *build) returnAddress(frame *stackFrame, at uint64) uint64 {
-	if frame.usage == steppedBack || frame.usage == innermost {
-		return at + b.code.Step()
-	}
-	return at
+	return callMismatchf("no call returns to %#x", returnAddress)
 }
 
 func (b *build) isOutsideCode(at uint64) bool {
@@ -70,29 +61,30 @@ func (b *build) isOutsideCode(at uint64) bool {
 // outermostNames are the functions that nothing calls.
 var outermostNames = []string{"_start", "clone", "__clone", "clone3", "__clone3", "thread_start"}
 
-// checkCallee holds a direct call to the next frame in.
+// checkCallee checks that a direct call leads to the next frame in.
 func (b *build) checkCallee(frame *stackFrame, call machine.Instruction) error {
 	inner := frame.inner
 	switch {
-	case frame.unwinder != precise, frame.afterGap:
+	case frame.unwinder != unwindTables, frame.afterGap:
 		return nil
 	case inner == nil:
 		return b.checkFirstCallee(frame, call)
 	case inner.groupKey() != frame.groupKey() && b.code.MayLeave(call):
 		return nil
 	case inner.groupKey() != frame.groupKey():
-		return misfitf("the call at %#x does not lead to %s", call.Start, inner.name())
+		return callMismatchf("the call at %#x does not lead to %s", call.Start, inner.name())
 	}
 	at, err := b.addressOf(inner)
 	if err != nil {
 		return err
 	}
 	at = b.addressToLookUp(inner, at)
-	if function, _ := b.code.FunctionAt(at); slices.Contains(outermostNames, function.Name) { // the next stack starts here
+	function, _ := b.code.FunctionAt(at)
+	if slices.Contains(outermostNames, function.Name) { // inner ended its stack, and frame starts the next
 		return nil
 	}
 	if !b.code.MayReach(call, at) || b.isDetour(call, at) {
-		return misfitf("the call at %#x does not lead to the frame at %#x", call.Start, at)
+		return callMismatchf("the call at %#x does not lead to the frame at %#x", call.Start, at)
 	}
 	return nil
 }
@@ -104,41 +96,45 @@ func (b *build) checkCallee(frame *stackFrame, call machine.Instruction) error {
 func (b *build) isDetour(call machine.Instruction, at uint64) bool {
 	imported := b.importOf(call)
 	goal, _ := b.code.FunctionAt(at)
-	if imported == "" || goal.Contains(call.Target) || !b.code.CallsElsewhere(call, func(f machine.Function) bool { return f == goal }) {
+	if imported == "" || goal.Contains(call.Target) {
+		return false
+	}
+	if !b.code.CallsElsewhere(call, func(f machine.Function) bool { return f == goal }) {
 		return false
 	}
 	own, _ := b.binary.Symbols(imported) // on an error there are none
 	return len(own) == 0 && !b.image.mayExport(goal.Name)
 }
 
-// checkFirstCallee holds a stack's first frame to its call of backtrace, if its
-// function has one. If not, the program has left out some frames.
+// checkFirstCallee checks that a stack's first frame is at the call of backtrace, if
+// its function has one. If not, the program has left out some frames.
 func (b *build) checkFirstCallee(frame *stackFrame, call machine.Instruction) error {
 	isBacktrace := func(f machine.Function) bool {
 		return slices.Contains([]string{"backtrace@plt", "backtrace", "__backtrace"}, f.Name)
 	}
 	callee, known := b.code.Callee(call)
 	if known && frame.previous == nil && !isBacktrace(callee) && b.code.CallsElsewhere(call, isBacktrace) {
-		return misfitf("the call at %#x is not the one that takes the backtrace", call.Start)
+		return callMismatchf("the call at %#x is not the one that takes the backtrace", call.Start)
 	}
 	return nil
 }
 
-// checkBoundary holds a frame that a signal stopped to the start of an instruction.
+// checkBoundary checks that a frame that a signal stopped is at the start of an instruction.
 func (b *build) checkBoundary(frame *stackFrame, at uint64) error {
-	if frame.usage == steppedBack {
+	if frame.role == roleSteppedBack {
 		at += b.code.Step()
 	}
 	if b.code.IsBoundary(at) == machine.No {
-		return misfitf("no instruction starts at %#x", at)
+		return callMismatchf("no instruction starts at %#x", at)
 	}
 	return nil
 }
 
-// checkTrap holds a frame to the breakpoint that it has just run.
+// checkTrap checks that a breakpoint instruction ends at an address.
 func (b *build) checkTrap(at uint64) error {
-	if in, ok := b.code.Covering(at - 1); ok && (in.Kind != machine.Trap || in.End != at) {
-		return contradictionf("no trap ends at %#x", at)
+	before, ok := b.code.Covering(at - 1)
+	if ok && (before.Kind != machine.Trap || before.End != at) {
+		return mismatchf("no trap ends at %#x", at)
 	}
 	return nil
 }
@@ -154,62 +150,4 @@ func (b *build) mayBeStackBottom(at uint64) bool {
 	}
 	before, ok := b.code.Covering(at - 1)
 	return ok && before.End == at && before.Kind == machine.Jump && !before.Direct
-}
-
-// markImports tells each frame that was called through the group's PLT under
-// what name, if the builds that fit agree on it.
-func markImports(g *group) error {
-	for _, frame := range g.frames {
-		if frame.unwinder != precise || frame.inner == nil || frame.afterGap || frame.interrupted() != machine.No || frame.inner.groupKey() == g.key {
-			continue
-		}
-		name := g.fitting[0].importCalledBy(frame)
-		if !slices.ContainsFunc(g.fitting[1:], func(b *build) bool { return b.importCalledBy(frame) != name }) {
-			frame.inner.imported = name
-		}
-	}
-	return nil
-}
-
-func (b *build) importCalledBy(frame *stackFrame) string {
-	at, err := b.addressOf(frame)
-	if err != nil {
-		return ""
-	}
-	call, _ := b.code.CallBefore(b.returnAddress(frame, at))
-	return b.importOf(call)
-}
-
-// importOf returns the name that a call through the PLT asks for, or "".
-func (b *build) importOf(call machine.Instruction) string {
-	callee, _ := b.code.Callee(call)
-	if name, isStub := strings.CutSuffix(callee.Name, "@plt"); isStub {
-		return name
-	}
-	return ""
-}
-
-// checkEntries holds the frames that another binary called to the function that it asked for.
-func (b *build) checkEntries(g *group) error {
-	for _, frame := range g.frames {
-		if frame.imported == "" || frame.id != "" || frame.sigreturn != machine.No || b.image == nil {
-			continue
-		}
-		at, err := b.addressOf(frame)
-		if err != nil {
-			continue
-		}
-		at = b.addressToLookUp(frame, at)
-		if function, _ := b.code.FunctionAt(at); function.Name == frame.imported { // as usual, which spares indexing the symbols
-			continue
-		}
-		entries, _ := b.binary.Symbols(frame.imported) // on an error there are none
-		reaches := func(entry gsym.Range) bool {
-			return b.code.MayReach(machine.Instruction{Kind: machine.Call, Direct: true, Target: entry.Start}, at)
-		}
-		if len(entries) > 0 && !slices.ContainsFunc(entries, reaches) && !b.image.isIFUNC(frame.imported) {
-			return misfitf("its %s does not lead to the frame at %#x", frame.imported, at)
-		}
-	}
-	return nil
 }

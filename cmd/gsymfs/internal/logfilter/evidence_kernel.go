@@ -11,9 +11,9 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-// checkRelease holds a kernel to the log's banner, and a module to its release.
-// It also reports whether the banner is there and agrees.
-func (b *build) checkRelease(kernel *kernelBuild) (agrees bool, err error) {
+// checkRelease compares the log's version with a kernel's banner, or a module's
+// vermagic. It also reports whether the build has that, and it agrees.
+func (b *build) checkRelease(kernel *kernelVersion) (agrees bool, err error) {
 	if kernel.release == "" || b.image == nil {
 		return false, nil
 	}
@@ -21,35 +21,42 @@ func (b *build) checkRelease(kernel *kernelBuild) (agrees bool, err error) {
 		return b.checkVermagic(kernel.release)
 	}
 	banners := b.image.kernelBanners()
-	if len(banners) == 0 || slices.ContainsFunc(banners, kernel.matches) {
-		return len(banners) > 0, nil
+	if len(banners) == 0 {
+		return false, nil
 	}
-	// The first banner of a newer kernel is a stand-in without the build's number.
+	if slices.ContainsFunc(banners, kernel.matches) {
+		return true, nil
+	}
+	// The first banner of a newer kernel is a placeholder without the build's number.
 	release, rest, _ := strings.Cut(banners[len(banners)-1], " ")
-	_, stamps, _ := strings.Cut(rest, " #")
-	return false, contradictionf("it is Linux %s #%s, and the log is from %s %s", release, stamps, kernel.release, strings.Join(kernel.stamps, " "))
+	_, tags, _ := strings.Cut(rest, " #")
+	return false, mismatchf("it is Linux %s #%s, and the log is from %s %s", release, tags, kernel.release, strings.Join(kernel.tags, " "))
 }
 
-// matches takes a banner from its release on.
-func (k *kernelBuild) matches(banner string) bool {
-	return strings.HasPrefix(banner, k.release+" ") && !slices.ContainsFunc(k.stamps, func(stamp string) bool {
-		return !strings.Contains(banner+" ", " "+stamp+" ")
-	})
-}
-
-func (m *image) kernelBanners() []string {
-	if m.banners != nil {
-		return m.banners
-	}
-	const longest = 1024
-	m.banners = []string{}
-	for _, rest := range bytes.Split(m.section(".rodata"), []byte("Linux version "))[1:] {
-		banner, _, _ := bytes.Cut(rest[:min(len(rest), longest)], []byte{0})
-		if len(banner) > 0 && '0' <= banner[0] && banner[0] <= '9' {
-			m.banners = append(m.banners, string(bytes.TrimSpace(banner)))
+// matches reports whether a banner has the version's release and all of its tags.
+func (v *kernelVersion) matches(banner string) bool {
+	for _, tag := range v.tags {
+		if !strings.Contains(banner+" ", " "+tag+" ") {
+			return false
 		}
 	}
-	return m.banners
+	return strings.HasPrefix(banner, v.release+" ")
+}
+
+// kernelBanners returns what follows each "Linux version " in the image.
+func (img *image) kernelBanners() []string {
+	if img.banners != nil {
+		return img.banners
+	}
+	const maxLength = 1024
+	img.banners = []string{}
+	for _, rest := range bytes.Split(img.section(".rodata"), []byte("Linux version "))[1:] {
+		banner, _, _ := bytes.Cut(rest[:min(len(rest), maxLength)], []byte{0})
+		if len(banner) > 0 && '0' <= banner[0] && banner[0] <= '9' {
+			img.banners = append(img.banners, string(bytes.TrimSpace(banner)))
+		}
+	}
+	return img.banners
 }
 
 func (b *build) checkVermagic(release string) (agrees bool, err error) {
@@ -63,7 +70,7 @@ func (b *build) checkVermagic(release string) (agrees bool, err error) {
 		// With symbol versions, a vendor's module loads into other releases too.
 		portable := strings.Contains(magic, "modversions") && !slices.Contains(fields, "intree=Y")
 		if built != release && !portable {
-			return false, contradictionf("it is for Linux %s, and the log is from %s", built, release)
+			return false, mismatchf("it is for Linux %s, and the log is from %s", built, release)
 		}
 		return built == release, nil
 	}
@@ -73,7 +80,7 @@ func (b *build) checkVermagic(release string) (agrees bool, err error) {
 // lacksKernelSymbol reports whether it counts against the build that none of the
 // functions found under a frame's name has its size.
 func (b *build) lacksKernelSymbol(frame *stackFrame) bool {
-	found, _ := b.binary.Symbols(frame.Function) // the search for its size has read them
+	found, _ := b.binary.Symbols(frame.Function) // KernelFunction has just read them without an error
 	// A bare GSYM has no aliases, nor the labels that cut a function short.
 	if b.binary.Info().Origin == symbolizer.Given {
 		return slices.ContainsFunc(found, func(r gsym.Range) bool { return r.Size() < frame.Size })
@@ -81,57 +88,58 @@ func (b *build) lacksKernelSymbol(frame *stackFrame) bool {
 	if len(found) > 0 {
 		return true
 	}
-	madeAtRunTime := hasPrefix(frame.Function, "bpf_prog_", "bpf_trampoline_", "bpf_dispatcher_", "bpf__")
+	madeAtRunTime := hasAnyPrefix(frame.Function, "bpf_prog_", "bpf_trampoline_", "bpf_dispatcher_", "bpf__")
 	return !madeAtRunTime && !b.mayHaveSymbol(frame.Function)
 }
 
 // mayHaveSymbol looks among all the names, since the kernel prints those of data
 // in the same way, and some versions leave off a compiler's suffix.
 func (b *build) mayHaveSymbol(name string) bool {
-	debug, err := b.pool.get(symbolizer.Target{Path: b.best().DebugFile})
+	debug, err := b.images.get(symbolizer.Target{Path: b.best().DebugFile})
 	if err != nil {
 		return true
 	}
-	names := debug.section(".strtab")
-	return len(names) == 0 || bytes.Contains(names, []byte(name+"\x00")) || bytes.Contains(names, []byte(name+".llvm."))
+	strtab := debug.section(".strtab")
+	return len(strtab) == 0 || bytes.Contains(strtab, []byte(name+"\x00")) || bytes.Contains(strtab, []byte(name+".llvm."))
 }
 
-// mostAlternativeBytes is two replaced instructions. In Debian's 6.1, one dump in
+// maxAlternativeBytes is two replaced instructions. In Debian's 6.1, one dump in
 // 2,000 has any alternative that is no call, jump or nop, such as rdtscp for rdtsc.
-const mostAlternativeBytes = 12
+const maxAlternativeBytes = 12
 
-// checkCodeDump holds the build to a Code: line. A program's code runs as it
+// checkCodeDump compares the build with a Code: line. A program's code runs as it
 // is stored, but the kernel patches its own.
 func (b *build) checkCodeDump(frame *stackFrame, at uint64, sameBanner bool) error {
 	if frame.code == nil || b.image == nil {
 		return nil
 	}
 	ran, before := frame.code.bytes(b.image.Order, b.image.Arch)
-	found := b.code.Compare(at-uint64(before), ran)
-	differs := found.Patched+found.Different > 0
+	count := b.code.Compare(at-uint64(before), ran)
+	differs := count.Patched+count.Different > 0
 	if frame.kind == kernelSymbol {
-		// An alternative can stand in for any instruction, so a banner outweighs a few.
-		excused := 0
+		// An alternative can replace any instruction, so a matching banner outweighs a few.
+		allowed := 0
 		if sameBanner && b.image.Has(".altinstructions") {
-			excused = mostAlternativeBytes
+			allowed = maxAlternativeBytes
 		}
-		differs = found.Different > excused || found.Patched > 4*found.Same
+		mostlyPatched := count.Patched > 4*count.Same
+		differs = count.Different > allowed || mostlyPatched
 	}
 	if differs {
-		return contradictionf("its code at %#x is not what the Code: line has", at)
+		return mismatchf("its code at %#x is not what the Code: line has", at)
 	}
 	return nil
 }
 
 // bytes returns the code in the order of memory, and how much of it lies before the program counter.
 func (d *codeDump) bytes(order binary.ByteOrder, arch string) (code []byte, before int) {
-	// These two store instructions the little-endian way, whatever their data.
+	// arm64 and RISC-V store instructions little-endian, whatever the order of their data.
 	reversed := order == binary.LittleEndian || arch == "arm64" || arch == "riscv"
 	for i, text := range d.words {
-		if i == d.counter {
+		if i == d.pcIndex {
 			before = len(code)
 		}
-		if len(text) != len(d.words[d.counter]) && i > d.counter { // a word of the text that follows
+		if len(text) != len(d.words[d.pcIndex]) && i > d.pcIndex { // a word of the text that follows
 			break
 		}
 		word, _ := hex.DecodeString(text) // a line that was cut can end in half a byte

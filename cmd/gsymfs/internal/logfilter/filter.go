@@ -6,6 +6,14 @@
 // Most logs name a binary without its build ID, and the file of that name may
 // have been rebuilt. So the lines of a trace are held back until it ends, and
 // each build of that name is checked against all that the trace shows.
+//
+// A log passes through these in turn:
+//
+//   - The stream copies its bytes, and holds back those that wait for an answer.
+//   - The parser turns a line into a record. Each producer of logs has a parse_*.go file.
+//   - A trace collects the records of one crash, and links their frames into stacks.
+//   - The resolver groups a trace's frames by binary, asks the finder for the builds of each,
+//     drops those that the checks in evidence*.go contradict, and looks up the frames in the rest.
 package logfilter
 
 import (
@@ -16,9 +24,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
-
-// MaxLine is how much of one line is searched. The rest is still copied.
-const MaxLine = 16 << 20
 
 // A Filter symbolizes logs.
 type Filter struct {
@@ -31,25 +36,27 @@ type Filter struct {
 func (f *Filter) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	j := newJudge(f.Symbolizer, f.Catalog)
-	defer j.close()
-	s := &stream{parser: newParser(f.Maps), judge: j, trace: newTrace(), out: bufio.NewWriterSize(out, chunkSize)}
+	r := newResolver(f.Symbolizer, f.Catalog)
+	defer r.close()
+	s := &stream{
+		parser:   &parser{maps: f.Maps},
+		resolver: r,
+		out:      bufio.NewWriterSize(out, chunkSize),
+		trace:    newTrace(),
+	}
 	chunks := readAhead(ctx, in)
 	for {
-		c, err := s.await(ctx, chunks)
+		c, err := s.nextChunk(ctx, chunks)
 		if err != nil {
 			return err
 		}
-		s.take(ctx, c.data)
-		if c.err == nil {
-			continue
-		}
-		s.endLine(ctx)
-		s.endTrace(ctx)
+		s.write(ctx, c.data)
 		if errors.Is(c.err, io.EOF) {
-			return s.out.Flush()
+			return s.finish(ctx)
 		}
-		return errors.Join(c.err, s.out.Flush())
+		if c.err != nil {
+			return errors.Join(c.err, s.finish(ctx))
+		}
 	}
 }
 
@@ -61,21 +68,23 @@ type chunk struct {
 	err  error
 }
 
+// readAhead reads in a goroutine of its own, since a Read cannot be given a timeout.
 func readAhead(ctx context.Context, in io.Reader) <-chan chunk {
 	chunks := make(chan chunk)
 	go func() {
-		buf, other := make([]byte, chunkSize), make([]byte, chunkSize)
+		buf := make([]byte, chunkSize)
+		inUse := make([]byte, chunkSize) // by the receiver
 		for {
 			n, err := in.Read(buf)
 			select {
-			case chunks <- chunk{buf[:n], err}:
+			case chunks <- chunk{data: buf[:n], err: err}:
 			case <-ctx.Done():
 				return
 			}
 			if err != nil {
 				return
 			}
-			buf, other = other, buf
+			buf, inUse = inUse, buf
 		}
 	}()
 	return chunks

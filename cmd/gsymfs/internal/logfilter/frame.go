@@ -1,85 +1,76 @@
 package logfilter
 
 import (
-	"slices"
-
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // A stackFrame is an address as a log gives it, and what its trace says about it.
 type stackFrame struct {
+	// From its own line.
 	reference
 	symbolizer.Address // its Mapping is set for a runtimeAddress or a segmentAddress
 	kind               addressKind
-	usage              usage
+	role               addressRole
 	unwinder           unwinder
-	isCounter          bool      // it is the register that a Code: line is for
-	number             int       // its place in its stack; unnumbered if the log does not say
-	runtime            uint64    // its address in the process, if the log gives that too
-	code               *codeDump // the bytes around it, if the log has them
+	isPCRegister       bool   // it is the program counter of a register dump, which a Code: line may follow
+	number             int    // in its stack; unnumbered if the log does not say
+	runtime            uint64 // its address in the process, if the log gives that too
 
-	// afterGap means that other lines came between it and inner. They may stand for frames that were cut.
-	afterGap     bool
-	previous     *stackFrame    // in its trace
-	inner, outer *stackFrame    // the neighbours in its stack, where they are known
-	sigreturn    machine.Answer // whether it is what a signal handler returns to
-	imported     string         // the function that outer called it by, through its PLT
-	added        []byte         // the lines to put under it
+	// From the rest of its trace.
+	previous     *stackFrame // in the trace, which may have several stacks
+	inner, outer *stackFrame // the callee and the caller, where they are known
+	afterGap     bool        // other lines came between it and inner, and may stand for frames that were cut
+	code         *codeDump   // the bytes around it, if the log has them
+
+	// From the resolver.
+	sigreturn  machine.Answer // whether it is the trampoline that a signal handler returns to
+	importName string         // the function that outer called it by, through the PLT
+	output     []byte         // the lines to put under it
 }
 
 const unnumbered = -1
 
+// An addressKind is what a frame's Value counts from.
 type addressKind uint8
 
 const (
 	linkAddress    addressKind = iota
-	dynamicSymbol              // and an offset
-	kernelSymbol               // and an offset and a size
-	runtimeAddress             // in a mapping
-	segmentAddress             // the same, in a mapping whose offset is not given
+	dynamicSymbol              // an exported symbol, as glibc prints it
+	kernelSymbol               // a symbol with a size, as the kernel prints it
+	runtimeAddress             // the start of the process's memory
+	segmentAddress             // the same, where the log does not give the mapping's offset in its file
 )
 
-// A usage is what the log says about whether an address is where a call returns to.
-type usage uint8
+// An addressRole is what the log says about whether an address is a return address.
+type addressRole uint8
 
 const (
-	unwound     usage = iota // it is, unless the code or a signal says otherwise
-	exact                    // it is a program counter
-	returned                 // it lies just past the instruction that is meant
-	steppedBack              // it was unwound, and then moved into the call
-	innermost                // a sanitizer's first frame: either of exact and steppedBack
-	trapOrCall               // it is a trap, or else follows the call that reports one
+	roleUnwound     addressRole = iota // a return address, unless the code or a signal says otherwise
+	rolePC                             // a program counter: the very instruction that is meant
+	roleReturn                         // just past the call or the trap that is meant
+	roleSteppedBack                    // roleUnwound, but a sanitizer has already moved it into the call
+	roleInnermost                      // a sanitizer's first frame: rolePC or roleSteppedBack
+	roleTrapOrCall                     // a kernel's warning: at a trap, or after the call that reports it
 )
 
-// An unwinder is how far the producer of a stack can be held to the binary's calls.
+// An unwinder is how a stack was found, which decides how closely it must match the binary's calls.
 type unwinder uint8
 
 const (
-	// noUnwinder means that the address need not be a return address at all.
-	noUnwinder unwinder = iota
-	// lossy follows frame pointers, so it skips callers and can end in junk.
-	lossy
-	// precise follows the unwind tables, and gives every frame.
-	precise
+	noUnwinder    unwinder = iota // the address need not be a return address at all
+	framePointers                 // the stack may skip callers, and end in junk
+	unwindTables                  // the stack has every frame
 )
 
-// interrupted reports whether a signal stopped the frame, which then is at no call.
-func (s *stackFrame) interrupted() machine.Answer {
-	switch {
-	case s.inner != nil && s.kind == kernelSymbol:
-		return machine.AnswerOf(slices.Contains(exceptionNames, s.inner.Function))
-	case s.inner != nil:
-		return s.inner.sigreturn
+// loadAddress returns where the frame's binary was loaded, if the log shows that.
+func (f *stackFrame) loadAddress() (uint64, bool) {
+	if f.kind != linkAddress || f.runtime == 0 {
+		return 0, false
 	}
-	return machine.No
-}
-
-// loadAddress returns where the log shows the frame's binary to be loaded.
-func (s *stackFrame) loadAddress() (uint64, bool) {
-	return s.runtime - s.Value, s.kind == linkAddress && s.runtime != 0
+	return f.runtime - f.Value, true
 }
 
 // needsEvidence reports whether the rest of the trace can change the frame's answer.
 // A kernel's header, with its build ID, can come after a frame.
-func (s *stackFrame) needsEvidence() bool { return s.id == "" || s.kind == kernelSymbol }
+func (f *stackFrame) needsEvidence() bool { return f.id == "" || f.kind == kernelSymbol }

@@ -2,35 +2,42 @@ package logfilter
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-// A group is the frames of a trace that are in one binary.
+// A group is the frames of a trace that are in one binary, and the builds that the binary could be.
 type group struct {
-	key             groupKey
-	frames, pending []*stackFrame
-	*finding
+	key     groupKey
+	frames  []*stackFrame
+	pending []*stackFrame // those of frames that have no answer yet
 
-	builds []*build
-	// local is this machine's file at the log's path, if no candidate has code.
+	builds    []*build
+	atLogPath []symbolizer.Copy // what this machine has at the log's path
+	// local is the first of atLogPath, if none of the builds has code.
 	// It may well be another build, so it is evidence and never answers.
 	local *build
 
-	fitting    []*build // the builds that nothing has contradicted so far
-	objections []error  // to the others
-	failure    error    // why the group gets no frames
+	matching   []*build // the builds that nothing has contradicted so far
+	mismatches []error  // what contradicts the others
+	err        error    // why the group gets no frames
 }
 
-// groupsOf returns the groups that have a pending frame.
-func groupsOf(t *trace) (groups []*group) {
+// pendingGroups returns the groups that have a pending frame.
+func (t *trace) pendingGroups() []*group {
+	var groups []*group
 	byKey := map[groupKey]*group{}
 	for _, frame := range t.pending() {
 		key := frame.groupKey()
-		if byKey[key] == nil {
-			byKey[key] = &group{key: key}
-			groups = append(groups, byKey[key])
+		g := byKey[key]
+		if g == nil {
+			g = &group{key: key}
+			byKey[key] = g
+			groups = append(groups, g)
 		}
-		byKey[key].pending = append(byKey[key].pending, frame)
+		g.pending = append(g.pending, frame)
 	}
 	for _, frame := range t.frames {
 		if g := byKey[frame.groupKey()]; g != nil {
@@ -40,28 +47,46 @@ func groupsOf(t *trace) (groups []*group) {
 	return groups
 }
 
-// sift drops the builds that check finds contradicted. It fails if none is left.
-func (g *group) sift(check func(*build) error) error {
-	var fitting []*build
-	for _, b := range g.fitting {
+// open reads the code of each candidate that a search found.
+func (g *group) open(found *searchResult, images *imageCache) error {
+	g.atLogPath = found.atLogPath
+	for _, c := range found.candidates {
+		b, err := openBuild(c, images)
+		if err != nil {
+			return err
+		}
+		g.builds = append(g.builds, b)
+	}
+	g.matching = g.builds
+	hasCode := slices.ContainsFunc(g.builds, func(b *build) bool { return b.image != nil })
+	if !hasCode && len(g.atLogPath) > 0 {
+		g.local, _ = openBuild(g.atLogPath[:1], images) // nil if it cannot be read
+	}
+	return found.err
+}
+
+// narrow drops the builds for which check returns a mismatch. It fails if none is left.
+func (g *group) narrow(check func(*build) error) error {
+	var matching []*build
+	for _, b := range g.matching {
 		err := check(b)
 		switch {
-		case isContradiction(err):
-			g.objections = append(g.objections, fmt.Errorf("%s is %w", b.path(), err))
+		case isMismatch(err):
+			g.mismatches = append(g.mismatches, fmt.Errorf("%s is %w", b.path(), err))
 		case err != nil:
 			return err
 		default:
-			fitting = append(fitting, b)
+			matching = append(matching, b)
 		}
 	}
-	g.fitting = fitting
+	g.matching = matching
 	switch {
-	case len(fitting) > 0:
+	case len(matching) > 0:
 		return nil
-	case len(g.objections) == 1:
-		return g.objections[0]
+	case len(g.mismatches) == 1:
+		return g.mismatches[0]
 	}
-	return fmt.Errorf("none of the %d builds named %s fits: %s", len(g.objections), g.name(), list(g.objections))
+	return fmt.Errorf("none of the %d builds named %s fits: %s", len(g.mismatches), g.name(), shortList(g.mismatches))
 }
 
 func (g *group) name() string { return g.frames[0].name() }
@@ -72,14 +97,15 @@ func (g *group) close() {
 	}
 }
 
-func list[T any](items []T) string {
-	const most = 5
+// shortList names the first few items, and counts the rest.
+func shortList[T any](items []T) string {
+	const limit = 5
 	var texts []string
-	for _, item := range items[:min(len(items), most)] {
+	for _, item := range items[:min(len(items), limit)] {
 		texts = append(texts, fmt.Sprint(item))
 	}
-	if len(items) > most {
-		texts = append(texts, fmt.Sprintf("and %d more", len(items)-most))
+	if len(items) > limit {
+		texts = append(texts, fmt.Sprintf("and %d more", len(items)-limit))
 	}
 	return strings.Join(texts, "; ")
 }

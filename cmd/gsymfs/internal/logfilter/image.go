@@ -2,7 +2,10 @@ package logfilter
 
 import (
 	"bytes"
+	"math"
 	"slices"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -16,14 +19,19 @@ type image struct {
 	*object.File
 	identity access.Identity
 	code     *machine.Code
-	banners  []string // of a kernel; nil until sought
+	banners  []string // of a kernel; nil until kernelBanners has searched
 }
 
-// An imagePool keeps images open between traces, since a compressed module
-// takes far longer to open than to answer.
-type imagePool struct {
-	open map[imageKey]*image
+// An imageCache keeps images open between traces, since a compressed module takes
+// far longer to open than to answer. Only trim closes any, so that a trace can use as many as it needs.
+type imageCache struct {
+	open *simplelru.LRU[imageKey, *image]
 }
+
+// maxImages is how many stay open between traces.
+const maxImages = 64
+
+func newImageCache() *imageCache { return &imageCache{open: newLRU[imageKey, *image](math.MaxInt)} }
 
 type imageKey struct {
 	access.Identity
@@ -31,52 +39,49 @@ type imageKey struct {
 }
 
 // get returns the file that is at a target now. It lasts until the next trim.
-func (p *imagePool) get(target symbolizer.Target) (*image, error) {
+func (c *imageCache) get(target symbolizer.Target) (*image, error) {
 	f, info, err := new(access.Policy).Open(target.Path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
 	key := imageKey{info.Identity, target.Arch}
-	if m := p.open[key]; m != nil {
-		return m, nil
+	if img, ok := c.open.Get(key); ok {
+		return img, nil
 	}
 	file, err := object.Open(f, target.Arch)
 	if err != nil {
 		return nil, err
 	}
-	m := &image{File: file, identity: info.Identity, code: machine.NewCode(file.Arch, file.CodeAt)}
-	p.open[key] = m
-	return m, nil
+	img := &image{File: file, identity: info.Identity, code: machine.NewCode(file.Arch, file.CodeAt)}
+	c.open.Add(key, img)
+	return img, nil
 }
 
-// trim closes all images if there are more than some.
-func (p *imagePool) trim(most int) {
-	if len(p.open) <= most {
-		return
+// trim closes all but the most recently used images.
+func (c *imageCache) trim(keep int) {
+	for c.open.Len() > keep {
+		_, img, _ := c.open.RemoveOldest()
+		img.Close()
 	}
-	for _, m := range p.open {
-		m.Close()
-	}
-	clear(p.open)
 }
 
 // section returns a section's contents, or nil.
-func (m *image) section(name string) []byte {
-	if m == nil {
+func (img *image) section(name string) []byte {
+	if img == nil {
 		return nil
 	}
-	contents, _ := m.Section(name).Bytes() // what cannot be read is no evidence
+	contents, _ := img.Section(name).Bytes() // what cannot be read is no evidence
 	return contents
 }
 
 // mayExport reports whether other binaries may be able to call a function by its name.
-func (m *image) mayExport(name string) bool {
-	return bytes.Contains(m.section(".dynstr"), []byte(name+"\x00"))
+func (img *image) mayExport(name string) bool {
+	return bytes.Contains(img.section(".dynstr"), []byte(name+"\x00"))
 }
 
 // isIFUNC reports whether a symbol only chooses the code that its callers get.
-func (m *image) isIFUNC(name string) bool {
-	symbols, _ := m.Symbols() // those that it could read
+func (img *image) isIFUNC(name string) bool {
+	symbols, _ := img.Symbols() // those that it could read
 	return slices.ContainsFunc(symbols, func(s object.Symbol) bool { return s.Kind == object.Indirect && string(s.Name) == name })
 }

@@ -3,12 +3,15 @@ package logfilter
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/machine"
 )
 
-// sigreturnNames are what signal handlers return to.
+// signalMention matches the ways in which a crash handler says that there was a signal.
+var signalMention = pattern(`(?i)\bsig(?:nal|segv|bus|ill|fpe|trap|abrt|alrm|prof)|\b(?:seg)?fault\b|\bsegv\b|` +
+	`bus error|illegal instruction`)
+
+// sigreturnNames are the trampolines that signal handlers return to.
 var sigreturnNames = []string{
 	"__restore_rt", "__restore", "__default_rt_sa_restorer", "__default_sa_restorer",
 	"__kernel_rt_sigreturn", "__kernel_sigreturn", "__vdso_rt_sigreturn",
@@ -17,15 +20,26 @@ var sigreturnNames = []string{
 // exceptionNames are the same for the arm64 kernel, whose traces go on through an exception.
 var exceptionNames = []string{"el1h_64_sync", "el1h_64_irq", "el1h_64_fiq", "el1h_64_error"}
 
-// recogniseSigreturn reports whether a frame is a signal's trampoline, after which comes
+// interrupted reports whether a signal or an exception stopped the frame, which then is at no call.
+func (f *stackFrame) interrupted() machine.Answer {
+	switch {
+	case f.inner == nil:
+		return machine.No
+	case f.kind == kernelSymbol:
+		return machine.AnswerOf(slices.Contains(exceptionNames, f.inner.Function))
+	}
+	return f.inner.sigreturn
+}
+
+// isSigreturn reports whether a frame is a signal's trampoline, after which comes
 // the frame that the signal stopped. The answer serves for every build that is tried.
-func (j *judge) recogniseSigreturn(ctx context.Context, g *group, frame *stackFrame) machine.Answer {
+func (r *resolver) isSigreturn(ctx context.Context, g *group, frame *stackFrame) machine.Answer {
 	switch {
 	case frame.Function != "":
 		return machine.AnswerOf(frame.Value == 0 && slices.Contains(sigreturnNames, frame.Function))
-	case frame.usage == exact || frame.usage == returned || frame.usage == innermost:
+	case frame.role == rolePC || frame.role == roleReturn || frame.role == roleInnermost:
 		return machine.No
-	case frame.inner != nil && hasPrefix(frame.name(), "linux-vdso", "linux-gate"): // which calls nothing
+	case frame.inner != nil && hasAnyPrefix(frame.name(), "linux-vdso", "linux-gate"): // the vDSO calls nothing
 		return machine.Yes
 	}
 	suspect := frame.looksLikeSigreturn()
@@ -38,13 +52,13 @@ func (j *judge) recogniseSigreturn(ctx context.Context, g *group, frame *stackFr
 		if err != nil {
 			continue
 		}
-		at = b.returnAddress(frame, at)
-		if b.code.IsSigreturn(at) || j.startsSigreturn(ctx, g, b, at) {
+		at = b.undoStepBack(frame, at)
+		if b.code.IsSigreturn(at) || r.isNamedSigreturn(ctx, g, b, at) {
 			return machine.Yes
 		}
 		if suspect {
-			_, call := b.code.CallBefore(at)
-			suspect = call != machine.Yes
+			_, followsCall := b.code.CallBefore(at)
+			suspect = followsCall != machine.Yes
 		}
 	}
 	if suspect {
@@ -53,31 +67,36 @@ func (j *judge) recogniseSigreturn(ctx context.Context, g *group, frame *stackFr
 	return machine.No
 }
 
-// startsSigreturn goes by the name, for a build whose code cannot be read.
-func (j *judge) startsSigreturn(ctx context.Context, g *group, b *build, at uint64) bool {
-	if b.code.CanRead() || len(g.builds) != 1 || b != g.builds[0] || b.convert(ctx, j.engine) != nil {
+// isNamedSigreturn goes by the function's name, for a build whose code cannot
+// be read. That takes a conversion, so it is done only for a sole candidate.
+func (r *resolver) isNamedSigreturn(ctx context.Context, g *group, b *build, at uint64) bool {
+	isSoleCandidate := len(g.builds) == 1 && b == g.builds[0]
+	if b.code.CanRead() || !isSoleCandidate {
 		return false
+	}
+	if err := b.convert(ctx, r.engine); err != nil {
+		return false // checkAndConvert meets the error again, and reports it
 	}
 	function, ok := b.code.FunctionAt(at)
 	return ok && function.Start == at && slices.Contains(sigreturnNames, function.Name)
 }
 
-// looksLikeSigreturn is for a libc that is not here. glibc aligns its trampoline,
-// and exports no name for it. It stands alone between the handler and what was stopped.
-func (s *stackFrame) looksLikeSigreturn() bool {
+// looksLikeSigreturn guesses from the log alone, for a libc that is not on this machine. glibc aligns its
+// trampoline, and exports no name for it. It stands alone between the handler and what was stopped.
+func (f *stackFrame) looksLikeSigreturn() bool {
 	const alignment = 16
-	returnAddress := s.Value
-	if s.usage == steppedBack {
+	returnAddress := f.Value
+	if f.role == roleSteppedBack {
 		returnAddress++
 	}
-	alone := s.inner == nil || s.inner.groupKey() != s.groupKey()
-	return alone && returnAddress%alignment == 0 && hasPrefix(s.name(), "libc.so", "libc-2.", "libpthread")
+	alone := f.inner == nil || f.inner.groupKey() != f.groupKey()
+	return alone && returnAddress%alignment == 0 && hasAnyPrefix(f.name(), "libc.so", "libc-2.", "libpthread")
 }
 
 // mayBeInterrupted reports whether a frame need not be at a call.
 func (t *trace) mayBeInterrupted(frame *stackFrame) bool {
 	switch {
-	case frame.usage == exact || frame.usage == innermost || frame.interrupted() != machine.No:
+	case frame.role == rolePC || frame.role == roleInnermost || frame.interrupted() != machine.No:
 		return true
 	case frame.inner == nil && frame.number > 0: // the frame that was lost may be the trampoline
 		return true
@@ -86,14 +105,12 @@ func (t *trace) mayBeInterrupted(frame *stackFrame) bool {
 	}
 	// A handler that leaves out its own frames starts where the signal struck.
 	// One that patches that address over the trampoline's has it twice.
-	first := frame.inner == nil || frame.inner.Address == frame.Address || frame.outer != nil && frame.outer.Address == frame.Address
-	return t.signalled && first && slices.Contains(t.frames[:min(3, len(t.frames))], frame) && !t.hasSigreturn()
+	repeatedBy := func(other *stackFrame) bool { return other != nil && other.Address == frame.Address }
+	startsStack := frame.inner == nil || repeatedBy(frame.inner) || repeatedBy(frame.outer)
+	nearTop := slices.Contains(t.frames[:min(3, len(t.frames))], frame)
+	return t.mentionsSignal && startsStack && nearTop && !t.hasSigreturn()
 }
 
 func (t *trace) hasSigreturn() bool {
 	return slices.ContainsFunc(t.frames, func(frame *stackFrame) bool { return frame.sigreturn != machine.No })
-}
-
-func hasPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }

@@ -10,55 +10,63 @@ import (
 // log's address into the instruction before it. The log decides where it says,
 // and the code where it does not.
 func (b *build) addressToLookUp(frame *stackFrame, at uint64) uint64 {
-	switch frame.usage {
-	case exact, innermost:
-		return at
-	case returned:
+	switch frame.role {
+	case roleReturn:
 		return at - 1
-	case steppedBack:
-		// A sanitizer steps back even from where a signal struck.
-		_, call := b.code.CallBefore(at + b.code.Step())
-		if frame.sigreturn == machine.Yes || frame.interrupted() == machine.Yes && call == machine.No {
-			return at + b.code.Step()
-		}
-		return at
-	case trapOrCall:
-		if b.warnsByCall(at) {
-			return at - 1
-		}
-		return at
-	default:
+	case roleUnwound:
 		if b.isReturnAddress(frame, at) {
 			return at - 1
 		}
-		return at
+	case roleTrapOrCall:
+		if b.warnsByCall(at) {
+			return at - 1
+		}
+	case roleSteppedBack:
+		// A sanitizer steps back from every frame, even one that is at no call.
+		unwound := b.undoStepBack(frame, at)
+		_, followsCall := b.code.CallBefore(unwound)
+		stoppedBySignal := frame.interrupted() == machine.Yes && followsCall == machine.No
+		if stoppedBySignal || frame.sigreturn == machine.Yes {
+			return unwound
+		}
 	}
+	return at
+}
+
+// undoStepBack returns a frame's address as the unwinder found it, before a sanitizer moved it into the call.
+func (b *build) undoStepBack(frame *stackFrame, at uint64) uint64 {
+	if frame.role == roleSteppedBack || frame.role == roleInnermost {
+		return at + b.code.Step()
+	}
+	return at
 }
 
 // warnsByCall reports whether a kernel's warning was raised by a call, and not
 // by a trap. The trap of WARN often comes right after a call, which prints its text.
 func (b *build) warnsByCall(at uint64) bool {
-	if in, ok := b.code.At(at); ok {
-		_, call := b.code.CallBefore(at)
-		return in.Kind != machine.Trap && call == machine.Yes
+	if instruction, ok := b.code.At(at); ok {
+		_, followsCall := b.code.CallBefore(at)
+		return instruction.Kind != machine.Trap && followsCall == machine.Yes
 	}
-	return b.binary != nil && slices.Contains([]string{"arm", "mips", "sparc64"}, b.binary.Info().Description.Arch)
+	// Where the code cannot be read, the processor decides: on these, WARN has no trap.
+	return b.binary != nil && slices.Contains([]string{"arm", "mips", "sparc64"}, b.binary.Info().Arch)
 }
 
 func (b *build) isReturnAddress(frame *stackFrame, at uint64) bool {
-	if frame.kind == kernelSymbol && frame.Value == frame.Size { // only a call that never returns ends so
+	if frame.kind == kernelSymbol && frame.Value == frame.Size { // the function ends in a call that never returns
 		return true
 	}
 	if frame.sigreturn == machine.Yes || frame.interrupted() == machine.Yes {
 		return false
 	}
-	call, found := b.code.CallBefore(at)
+	call, followsCall := b.code.CallBefore(at)
 	switch {
-	case found == machine.No && frame.kind == kernelSymbol: // it patches calls over nops
+	case followsCall == machine.No && frame.kind == kernelSymbol: // a running kernel patches calls over nops
 		before, ok := b.code.Covering(at - 1)
 		return ok && before.Kind == machine.Nop
-	case found == machine.Yes && frame.interrupted() == machine.Unknown:
-		return b.code.MayLeave(call) // to the libc that the frame inside is in
+	case followsCall == machine.Yes && frame.interrupted() == machine.Unknown:
+		// The frame inside is in libc. If this call cannot lead there, that frame is a signal's trampoline.
+		return b.code.MayLeave(call)
 	}
-	return found != machine.No
+	return followsCall != machine.No
 }

@@ -8,30 +8,32 @@ import (
 )
 
 const (
-	// holdTime is how long a trace is held back after its latest frame.
-	holdTime = 250 * time.Millisecond
-	// traceLife is how long its frames then count as evidence for later ones.
-	traceLife = 2 * time.Second
-	// mostHeld bounds the bytes that wait for a trace to end.
-	mostHeld = 4 << 20
-	// headingSize is how much of the text above a trace is read for word of a signal.
-	headingSize = 1 << 10
+	// holdTimeout is how long a trace is held back after its latest frame.
+	holdTimeout = 250 * time.Millisecond
+	// traceTimeout is how long after its latest frame a trace still counts as evidence for later ones.
+	traceTimeout = 2 * time.Second
+	// maxLine is how much of one line is searched. The rest is still copied.
+	maxLine = 16 << 20
+	// maxHeld bounds the bytes that wait for a trace to end.
+	maxHeld = 4 << 20
+	// preambleSize is how much of the text above a trace is searched for the name of a signal.
+	preambleSize = 1 << 10
 )
 
 // A stream is the state of one log on its way through.
 type stream struct {
-	parser *parser
-	judge  *judge
-	out    *bufio.Writer // keeps its first error for the next flush
+	parser   *parser
+	resolver *resolver
+	out      *bufio.Writer // a write's error waits for the next Flush
 
-	line      []byte // as much of it as has come
-	heading   []byte // the end of the text since the last frame
-	trace     *trace
-	lastFrame time.Time
+	line        []byte // as much of the current one as has come
+	preamble    []byte // the end of the text since the last frame
+	trace       *trace
+	lastFrameAt time.Time
 
-	held       []byte     // the input after the first line that lacks its answer
-	unanswered []heldLine // the stack lines that lack theirs
-	finished   bool       // the last line had no newline, and has been given one
+	held         []byte     // the input after the first line that lacks its answer
+	unanswered   []heldLine // the stack lines that lack theirs
+	addedNewline bool       // the last line had none, and has been given one
 }
 
 // A heldLine is where in the held input the answers for some frames go.
@@ -41,99 +43,118 @@ type heldLine struct {
 	frames  []*stackFrame
 }
 
-// await returns the next chunk. While there is none, it lets out what it can.
-func (s *stream) await(ctx context.Context, chunks <-chan chunk) (chunk, error) {
+// nextChunk returns the next chunk. While there is none, it writes out what it can.
+func (s *stream) nextChunk(ctx context.Context, chunks <-chan chunk) (chunk, error) {
 	for {
 		select {
 		case c := <-chunks:
 			return c, nil
 		default:
 		}
-		if !s.trace.canWait() {
+		if !s.trace.needsEvidence() {
 			s.release(ctx)
 		}
 		if err := s.out.Flush(); err != nil {
 			return chunk{}, err
 		}
-		limit, expire := traceLife, s.endTrace
-		if len(s.unanswered) > 0 {
-			limit, expire = holdTime, s.release
-		}
-		var timeout <-chan time.Time
-		if len(s.trace.frames) > 0 {
-			timeout = time.After(time.Until(s.lastFrame.Add(limit)))
+
+		var holdExpired, traceExpired <-chan time.Time
+		switch {
+		case len(s.unanswered) > 0:
+			holdExpired = time.After(holdTimeout - time.Since(s.lastFrameAt))
+		case len(s.trace.frames) > 0:
+			traceExpired = time.After(traceTimeout - time.Since(s.lastFrameAt))
 		}
 		select {
 		case c := <-chunks:
 			return c, nil
-		case <-timeout:
-			expire(ctx)
+		case <-holdExpired:
+			s.release(ctx)
+		case <-traceExpired:
+			s.endTrace(ctx)
 		case <-ctx.Done():
 			return chunk{}, ctx.Err()
 		}
 	}
 }
 
-func (s *stream) take(ctx context.Context, data []byte) {
+// write takes in more of the log, which may start and end within a line.
+func (s *stream) write(ctx context.Context, data []byte) {
 	for piece := range bytes.Lines(data) {
 		if len(s.unanswered) > 0 {
 			s.held = append(s.held, piece...)
 		} else {
 			_, _ = s.out.Write(piece)
 		}
-		s.line = append(s.line, piece[:min(len(piece), MaxLine-len(s.line))]...)
+		room := maxLine - len(s.line)
+		s.line = append(s.line, piece[:min(len(piece), room)]...)
 		if piece[len(piece)-1] == '\n' {
 			s.endLine(ctx)
 		}
-		if len(s.held) > mostHeld {
+		if len(s.held) > maxHeld {
 			s.release(ctx)
 		}
 	}
 }
 
-func (s *stream) endLine(ctx context.Context) {
-	line := s.line
-	s.line = line[:0]
-	framed := false
-	for _, r := range s.parser.parse(line) {
-		s.addRecord(ctx, &r, line)
-		framed = framed || len(r.frames) > 0
-	}
-	switch {
-	case framed:
-		s.heading, s.lastFrame = s.heading[:0], time.Now()
-	case len(bytes.TrimSpace(line)) > 0:
-		s.addText(ctx, line)
-	default:
-		s.trace.spaced = true
-	}
+// finish writes out all that is left at the end of the log.
+func (s *stream) finish(ctx context.Context) error {
+	s.endLine(ctx)
+	s.endTrace(ctx)
+	return s.out.Flush()
 }
 
-func (s *stream) addRecord(ctx context.Context, r *record, line []byte) {
+func (s *stream) endLine(ctx context.Context) {
+	hasFrames := false
+	for _, r := range s.parser.parse(s.line) {
+		s.addRecord(ctx, &r)
+		hasFrames = hasFrames || len(r.frames) > 0
+	}
+	switch {
+	case hasFrames:
+		s.preamble = s.preamble[:0]
+		s.lastFrameAt = time.Now()
+	case len(bytes.TrimSpace(s.line)) > 0:
+		s.addOtherLine(ctx)
+	default:
+		s.trace.gapHasBlank = true
+	}
+	s.line = s.line[:0]
+}
+
+// addRecord takes a record from the current line.
+func (s *stream) addRecord(ctx context.Context, r *record) {
 	if !s.trace.accepts(r) {
 		s.endTrace(ctx)
 	}
 	if r.kernel != nil {
-		s.judge.kernel.update(r.kernel)
+		s.resolver.kernel.update(r.kernel)
 	}
 	if len(s.trace.frames) == 0 && len(r.frames) > 0 {
-		prefix, _, _ := bytes.Cut(line[:min(len(line), headingSize)], []byte(r.frames[0].groupKey().path))
-		s.trace.signalled = s.parser.signal.Match(s.heading[max(0, len(s.heading)-headingSize):]) || s.parser.signal.Match(prefix)
+		s.trace.mentionsSignal = s.mentionsSignalBefore(&r.frames[0])
 	}
-	if frames := s.trace.add(r); len(frames) > 0 {
-		s.unanswered = append(s.unanswered, heldLine{len(s.held), newlineOf(line), frames})
+	frames := s.trace.add(r)
+	if len(frames) > 0 {
+		s.unanswered = append(s.unanswered, heldLine{end: len(s.held), newline: newlineOf(s.line), frames: frames})
 	}
-	if r.closes || s.trace.isComplete() {
+	if r.endsTrace || s.trace.isComplete() {
 		s.endTrace(ctx)
 	}
 }
 
-// addText takes a line that has no frame.
-func (s *stream) addText(ctx context.Context, line []byte) {
-	if len(s.heading) > 16*headingSize {
-		s.heading = s.heading[:copy(s.heading, s.heading[len(s.heading)-headingSize:])]
+// mentionsSignalBefore searches the text above the current line, and the part of the line before a frame.
+func (s *stream) mentionsSignalBefore(frame *stackFrame) bool {
+	start := s.line[:min(len(s.line), preambleSize)]
+	prefix, _, _ := bytes.Cut(start, []byte(frame.groupKey().path))
+	return signalMention().Match(tail(s.preamble, preambleSize)) || signalMention().Match(prefix)
+}
+
+// addOtherLine takes a current line that has text, but no frame.
+func (s *stream) addOtherLine(ctx context.Context) {
+	if len(s.preamble) > 16*preambleSize { // to trim it at every line would slow ordinary logs
+		s.preamble = append(s.preamble[:0], tail(s.preamble, preambleSize)...)
 	}
-	s.heading = append(s.heading, line[max(0, len(line)-headingSize):]...)
+	s.preamble = append(s.preamble, tail(s.line, preambleSize)...)
 	s.trace.gap++
 	if len(s.trace.frames) > 0 && s.trace.gap > s.trace.maxGap {
 		s.endTrace(ctx)
@@ -144,7 +165,9 @@ func newlineOf(line []byte) string {
 	switch {
 	case bytes.HasSuffix(line, []byte("\r\n")):
 		return "\r\n"
-	case bytes.HasSuffix(line, []byte("\n")), len(line) == MaxLine:
+	case bytes.HasSuffix(line, []byte("\n")):
+		return "\n"
+	case len(line) == maxLine: // its ending was not kept
 		return "\n"
 	}
 	return ""
@@ -155,33 +178,35 @@ func (s *stream) endTrace(ctx context.Context) {
 	s.trace = newTrace()
 }
 
-// release answers the frames so far, and lets out all that is held.
+// release answers the frames so far, and writes out all that is held.
 func (s *stream) release(ctx context.Context) {
 	if len(s.unanswered) == 0 {
 		return
 	}
-	s.judge.answer(ctx, s.trace)
+	s.resolver.resolve(ctx, s.trace)
 	written := 0
 	for _, line := range s.unanswered {
 		_, _ = s.out.Write(s.held[written:line.end])
 		written = line.end
 		for _, frame := range line.frames {
-			s.writeAdded(frame.added, line.newline)
+			s.writeAnswer(frame.output, line.newline)
 		}
 	}
 	_, _ = s.out.Write(s.held[written:])
-	s.held, s.unanswered = s.held[:0], s.unanswered[:0]
+	s.held = s.held[:0]
+	s.unanswered = s.unanswered[:0]
 }
 
-func (s *stream) writeAdded(added []byte, newline string) {
+// writeAnswer writes the lines under a stack line, and ends them as that one ends.
+func (s *stream) writeAnswer(lines []byte, newline string) {
 	switch {
-	case len(added) == 0:
+	case len(lines) == 0:
 		return
 	case newline == "\r\n":
-		added = bytes.ReplaceAll(added, []byte("\n"), []byte(newline))
-	case newline == "" && !s.finished:
-		s.finished = true
+		lines = bytes.ReplaceAll(lines, []byte("\n"), []byte(newline))
+	case newline == "" && !s.addedNewline:
+		s.addedNewline = true
 		_ = s.out.WriteByte('\n')
 	}
-	_, _ = s.out.Write(added)
+	_, _ = s.out.Write(lines)
 }

@@ -1,11 +1,9 @@
 package logfilter
 
-import (
-	"slices"
-)
+import "slices"
 
-// mostFrames bounds a trace. The rest of a longer one is evidence enough by itself.
-const mostFrames = 4096
+// maxFrames bounds a trace. The rest of a longer one is evidence enough by itself.
+const maxFrames = 4096
 
 // A trace is the frames that one run of a program gave at one time: a stack, or
 // a whole report. They stand or fall together as evidence for a build.
@@ -13,31 +11,49 @@ type trace struct {
 	frames   []*stackFrame
 	answered int // how many of them are out already
 
-	gap        int  // lines since its last frame
-	maxGap     int  // how long that gap can get
-	lost       bool // the gap has a frame that is in no binary
-	spaced     bool // the gap has a blank line, which counts for nothing else
-	signalled  bool // the text before it speaks of a signal
-	pastHeader bool // a line on the kernel's build would be the next trace's
+	// The gap is the lines since the last frame.
+	gap         int  // how many have text
+	maxGap      int  // beyond which the trace has ended
+	gapHasFrame bool // one that is in no binary
+	gapHasBlank bool
 
-	counters []*stackFrame       // that a Code: line can be for
-	loaded   map[groupKey]uint64 // each binary's load address, where the log shows it
-	noted    map[groupKey]bool   // the binaries that have had their one note
+	mentionsSignal bool // the text before it does
+	pastHeader     bool // a line on the kernel's version would be the next trace's
+
+	pcRegisters   []*stackFrame       // the frames that a Code: line can be for
+	loadAddresses map[groupKey]uint64 // of each binary, where the log shows it
+	noted         map[groupKey]bool   // the binaries that have had their one note
 }
 
-func newTrace() *trace { return &trace{loaded: map[groupKey]uint64{}, noted: map[groupKey]bool{}} }
+func newTrace() *trace {
+	return &trace{loadAddresses: map[groupKey]uint64{}, noted: map[groupKey]bool{}}
+}
+
+// last returns the latest frame, or nil.
+func (t *trace) last() *stackFrame {
+	if len(t.frames) == 0 {
+		return nil
+	}
+	return t.frames[len(t.frames)-1]
+}
 
 func (t *trace) pending() []*stackFrame { return t.frames[t.answered:] }
 
 // accepts reports whether a record belongs to this trace, and not to the next.
 func (t *trace) accepts(r *record) bool {
-	// Frames can stand above the kernel's header, as in a WARNING line, but its Call Trace does not.
-	if r.opens || r.kernel != nil && t.pastHeader || len(t.frames) >= mostFrames {
+	if r.startsTrace || len(t.frames) >= maxFrames {
 		return false
 	}
+	// Frames can stand above the kernel's header, as in a WARNING line, but its Call Trace does not.
+	if r.kernel != nil && t.pastHeader {
+		return false
+	}
+	// A binary that has moved is in another process.
 	for i := range r.frames {
-		address, shown := r.frames[i].loadAddress()
-		if known, ok := t.loaded[r.frames[i].groupKey()]; ok && shown && known != address {
+		frame := &r.frames[i]
+		address, shown := frame.loadAddress()
+		earlier, known := t.loadAddresses[frame.groupKey()]
+		if shown && known && address != earlier {
 			return false
 		}
 	}
@@ -48,16 +64,17 @@ func (t *trace) accepts(r *record) bool {
 func (t *trace) add(r *record) []*stackFrame {
 	first := len(t.frames)
 	for i := range r.frames {
-		t.addFrame(&r.frames[i])
-		t.gap, t.maxGap = 0, r.maxGap
-		if r.frames[i].looksLikeSigreturn() { // without it, the next frame would be misread
+		frame := &r.frames[i]
+		t.addFrame(frame)
+		t.maxGap = r.maxGap
+		if frame.looksLikeSigreturn() { // if the trace ended here, the interrupted frame would pass for a return address
 			t.maxGap = reportGap
 		}
 	}
-	t.lost = t.lost || r.lostFrame
+	t.gapHasFrame = t.gapHasFrame || r.unknownFrame
 	t.pastHeader = t.pastHeader || r.kernel != nil || r.callTrace
-	if r.strayPC {
-		t.counters = nil
+	if r.unknownPC {
+		t.pcRegisters = nil
 	}
 	if r.code != nil {
 		t.addCode(r.code)
@@ -66,28 +83,31 @@ func (t *trace) add(r *record) []*stackFrame {
 }
 
 func (t *trace) addFrame(frame *stackFrame) {
-	if len(t.frames) > 0 {
-		frame.previous = t.frames[len(t.frames)-1]
-	}
+	frame.previous = t.last()
 	if frame.previous != nil && t.follows(frame.previous, frame) {
-		frame.inner, frame.previous.outer = frame.previous, frame
-		frame.afterGap = (t.gap > 0 || t.spaced) && frame.number == unnumbered
+		frame.inner = frame.previous
+		frame.inner.outer = frame
+		frame.afterGap = frame.number == unnumbered && (t.gap > 0 || t.gapHasBlank)
 	}
-	t.lost, t.spaced = false, false
-	t.completeNames(frame)
+	t.gap = 0
+	t.gapHasFrame = false
+	t.gapHasBlank = false
+
+	t.completePaths(frame)
 	if address, shown := frame.loadAddress(); shown {
-		t.loaded[frame.groupKey()] = address
+		t.loadAddresses[frame.groupKey()] = address
 	}
-	if frame.isCounter {
-		t.counters = append(t.counters, frame)
+	if frame.isPCRegister {
+		t.pcRegisters = append(t.pcRegisters, frame)
 	}
 	t.frames = append(t.frames, frame)
 }
 
-// completeNames gives a frame's path to the earlier ones that have only its file
+// completePaths gives a frame's path to the earlier ones that have only its file
 // name. ThreadSanitizer prints the path in its summary alone.
-func (t *trace) completeNames(frame *stackFrame) {
-	if frame.usage != innermost || frame.number != unnumbered {
+func (t *trace) completePaths(frame *stackFrame) {
+	isSummary := frame.role == roleInnermost && frame.number == unnumbered
+	if !isSummary {
 		return
 	}
 	for _, earlier := range t.frames {
@@ -102,33 +122,37 @@ func (t *trace) follows(inner, frame *stackFrame) bool {
 	if frame.number != unnumbered {
 		return inner.number != unnumbered && frame.number == inner.number+1
 	}
-	return !t.lost && inner.number == unnumbered && inner.unwinder == frame.unwinder
+	return !t.gapHasFrame && inner.number == unnumbered && inner.unwinder == frame.unwinder
 }
 
 // addCode finds the program counter that a Code: line is for. x86 prints one
 // right under each; the others, and older x86, print one at the end for the first.
 func (t *trace) addCode(code *codeDump) {
-	if len(t.counters) == 0 {
+	if len(t.pcRegisters) == 0 {
 		return
 	}
-	counter := t.counters[len(t.counters)-1]
-	if counter != t.frames[len(t.frames)-1] || t.gap > stackGap {
-		counter = t.counters[0]
+	pc := t.pcRegisters[len(t.pcRegisters)-1]
+	if pc != t.last() || t.gap > stackGap {
+		pc = t.pcRegisters[0]
 	}
-	if counter.code == nil {
-		counter.code = code
+	if pc.code == nil {
+		pc.code = code
 	}
 }
 
 // isComplete reports whether the last frame is the bottom of a program's stack.
 // A log can have the next trace on the very next line.
 func (t *trace) isComplete() bool {
-	if len(t.frames) == 0 {
+	last := t.last()
+	if last == nil {
 		return false
 	}
-	last := t.frames[len(t.frames)-1]
-	return last.Function == "_start" || last.inner != nil && !last.afterGap && last.inner.Function == "__libc_start_main"
+	// Where _start is not exported, it shows only as the caller of this.
+	callsLibcStart := last.inner != nil && !last.afterGap && last.inner.Function == "__libc_start_main"
+	return last.Function == "_start" || callsLibcStart
 }
 
-// canWait reports whether lines that are still to come can change the pending answers.
-func (t *trace) canWait() bool { return slices.ContainsFunc(t.pending(), (*stackFrame).needsEvidence) }
+// needsEvidence reports whether lines that are still to come can change the pending answers.
+func (t *trace) needsEvidence() bool {
+	return slices.ContainsFunc(t.pending(), (*stackFrame).needsEvidence)
+}

@@ -1,0 +1,195 @@
+package logfilter
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer"
+)
+
+// A candidate is the copies of one build, those with the most debug data first.
+type candidate []symbolizer.Copy
+
+func (c candidate) best() *symbolizer.Copy { return &c[0] }
+
+// loadable returns a copy that holds the code, or nil.
+func (c candidate) loadable() *symbolizer.Copy {
+	for i := range c {
+		if c[i].Loadable {
+			return &c[i]
+		}
+	}
+	return nil
+}
+
+// A finder lists the builds that a reference could mean.
+type finder struct {
+	engine  *symbolizer.Symbolizer
+	catalog *symbolizer.Catalog // nil to use the paths in the log
+	recent  *simplelru.LRU[reference, *searchResult]
+}
+
+// A searchResult is what a reference led to.
+type searchResult struct {
+	candidates []candidate
+	err        error             // why there is none
+	atLogPath  []symbolizer.Copy // what this machine has at the log's path, which may well be another build
+	expires    time.Time
+}
+
+// errMissing means that no binary has the name that the log gives.
+var errMissing = errors.New("not found")
+
+// maxRemembered bounds what is kept about the binaries of a log, which may never end.
+const maxRemembered = 4096
+
+func newLRU[K comparable, V any](size int) *simplelru.LRU[K, V] {
+	cache, _ := simplelru.NewLRU[K, V](size, nil) // it fails only for a size below 1
+	return cache
+}
+
+func newFinder(engine *symbolizer.Symbolizer, catalog *symbolizer.Catalog) *finder {
+	return &finder{engine: engine, catalog: catalog, recent: newLRU[reference, *searchResult](maxRemembered)}
+}
+
+// find trusts a result for as long as the engine trusts what it knows of a path.
+func (f *finder) find(ref reference) *searchResult {
+	paths := ref.possiblePaths()
+	// A word that starts with "/" or "." surely starts the path. To drop the prefix
+	// before it keeps a timestamp from making every line a new search.
+	if i := slices.IndexFunc(paths, func(path string) bool { return hasAnyPrefix(path, "/", ".") }); i >= 0 {
+		paths = paths[:i+1]
+	}
+	ref.path = paths[len(paths)-1]
+
+	result, known := f.recent.Get(ref)
+	if !known || !time.Now().Before(result.expires) {
+		result = f.search(ref, paths)
+		result.expires = time.Now().Add(symbolizer.Recheck)
+		f.recent.Add(ref, result)
+	}
+	return result
+}
+
+func (f *finder) search(ref reference, paths []string) *searchResult {
+	result := &searchResult{}
+	if !ref.nameOnly {
+		for _, path := range paths {
+			result.atLogPath = append(result.atLogPath, f.engine.Inspect(path)...)
+		}
+	}
+	result.candidates, result.err = f.candidates(ref, paths)
+	for i, c := range result.candidates {
+		// A folder of debug files has no code, but this machine may have the same build.
+		if id := c.best().ID; id != "" && c.loadable() == nil {
+			result.candidates[i] = append(c, withID(result.atLogPath, id)...)
+		}
+	}
+	return result
+}
+
+func withID(copies []symbolizer.Copy, id symbolizer.BuildID) candidate {
+	return slices.DeleteFunc(slices.Clone(copies), func(c symbolizer.Copy) bool { return c.ID != id })
+}
+
+func (f *finder) candidates(ref reference, paths []string) ([]candidate, error) {
+	if copies := f.inCatalog(ref.id); len(copies) > 0 {
+		return []candidate{copies}, nil
+	}
+	name, files := f.byLongestPath(ref, paths)
+	if ref.id != "" {
+		files = append(files, f.engine.InspectID(ref.id)...)
+		if copies := withID(files, ref.id); len(copies) > 0 {
+			return []candidate{copies}, nil
+		}
+	}
+	switch {
+	case len(files) == 0 && f.catalog != nil:
+		return nil, fmt.Errorf("%s is %w in %s", name, errMissing, f.catalog.Dir())
+	case len(files) == 0:
+		return nil, fmt.Errorf("%s is %w; give the folder that holds it", name, errMissing)
+	case ref.id != "":
+		return nil, fmt.Errorf("the log's %s has build ID %v, but %s has %q", name, ref.id, files[0].Target.Path, files[0].ID)
+	case ref.deleted:
+		return nil, fmt.Errorf("%s was replaced while it ran, so its build is not known", name)
+	}
+	return f.groupByBuild(files), nil
+}
+
+func (f *finder) inCatalog(id symbolizer.BuildID) candidate {
+	if f.catalog == nil || id == "" {
+		return nil
+	}
+	return f.catalog.ByID(id)
+}
+
+// byLongestPath returns the binaries for the longest of the paths that has any, and the name to call them by.
+func (f *finder) byLongestPath(ref reference, paths []string) (name string, files []symbolizer.Copy) {
+	for _, path := range slices.Backward(paths) {
+		if files := f.byPath(ref, path); len(files) > 0 {
+			return filepath.Base(path), files
+		}
+	}
+	return filepath.Base(paths[0]), nil
+}
+
+// byPath returns the binaries that a path in the log could be. With a catalog, a
+// file elsewhere on this machine counts only if a build ID can vouch for it:
+// the log may come from a machine with another libc.
+func (f *finder) byPath(ref reference, path string) []symbolizer.Copy {
+	var files []symbolizer.Copy
+	if f.catalog != nil {
+		files = f.inCatalogByPath(path)
+	}
+	if !ref.nameOnly && (f.catalog == nil || ref.id != "") {
+		files = append(files, f.engine.Inspect(path)...)
+	}
+	return files
+}
+
+// inCatalogByPath goes by the file name, unless the whole path leads to one of several files with that name.
+func (f *finder) inCatalogByPath(path string) []symbolizer.Copy {
+	files := f.catalog.ByName(filepath.Base(path))
+	if len(files) <= 1 || !filepath.IsAbs(path) {
+		return files
+	}
+	atPath := f.engine.Inspect(path)
+	if len(atPath) > 0 && access.Within(atPath[0].File.Path, f.catalog.Dir()) {
+		return atPath
+	}
+	return files
+}
+
+// groupByBuild sorts files into builds, and adds the copies that go by other names.
+func (f *finder) groupByBuild(files []symbolizer.Copy) []candidate {
+	var builds []candidate
+	for _, file := range files {
+		i := slices.IndexFunc(builds, func(c candidate) bool { return sameBuild(*c.best(), file) })
+		if i < 0 {
+			builds = append(builds, candidate{file})
+		} else {
+			builds[i] = append(builds[i], file)
+		}
+	}
+	for i, build := range builds {
+		if copies := f.inCatalog(build.best().ID); len(copies) > 0 {
+			builds[i] = copies
+		}
+	}
+	return builds
+}
+
+func sameBuild(a, b symbolizer.Copy) bool {
+	if a.ID != "" || b.ID != "" {
+		return a.ID == b.ID
+	}
+	sameFile := a.File.Path == b.File.Path
+	sameDebugFile := a.DebugFile != "" && a.DebugFile == b.DebugFile
+	return a.Target.Arch == b.Target.Arch && (sameFile || sameDebugFile)
+}

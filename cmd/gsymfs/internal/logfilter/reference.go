@@ -1,0 +1,59 @@
+package logfilter
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/gsymfs/gsymfs/symbolizer"
+)
+
+// A reference is how a log names a binary.
+type reference struct {
+	path string
+	id   symbolizer.BuildID
+
+	prefixed bool // path starts with whatever came before it on its line, such as a timestamp
+	nameOnly bool // path says nothing of where the file is
+	deleted  bool // another file has that path now
+}
+
+// pathDelimiters are what a log's prefix can end in.
+const pathDelimiters = " \t:\"'=]"
+
+// possiblePaths returns the paths that a reference may mean, the shortest first.
+// After a prefix there are several, since a path can have delimiters of its own.
+func (r reference) possiblePaths() []string {
+	if !r.prefixed {
+		return []string{r.path}
+	}
+	const maxLength, maxPaths = 4096, 8
+	first := max(0, len(r.path)-maxLength)
+	var paths []string
+	for i := len(r.path) - 1; i >= first && len(paths) < maxPaths; i-- {
+		startsWord := i == 0 || strings.ContainsRune(pathDelimiters, rune(r.path[i-1]))
+		if startsWord && r.path[i] != ' ' {
+			paths = append(paths, r.path[i:])
+		}
+	}
+	if len(paths) == 0 { // no delimiter is near enough
+		return []string{r.path[first:]}
+	}
+	return paths
+}
+
+// A groupKey is the same for the references of a trace that mean one binary.
+type groupKey struct {
+	path string
+	id   symbolizer.BuildID
+}
+
+func (r reference) groupKey() groupKey {
+	if !r.prefixed {
+		return groupKey{path: r.path, id: r.id}
+	}
+	lastWord := strings.LastIndexAny(r.path, pathDelimiters) + 1
+	return groupKey{path: r.path[lastWord:]}
+}
+
+// name returns the file name of the binary.
+func (r reference) name() string { return filepath.Base(r.groupKey().path) }
