@@ -32,8 +32,8 @@ func TestNormalize(t *testing.T) {
 		{"ours, before the command", "gsymfs --debuginfod url llvm-symbolizer --verbose", "llvm-symbolizer --debuginfod url -- --verbose"},
 
 		{"a mount helper", "/sbin/mount.gsymfs /src /mnt -n -t gsymfs", "mount --daemon -- /src /mnt"},
-		{"mount options", "mount.gsymfs /src /mnt -o allow_other,debug_dir=/a_b", "mount --daemon --allow-other --debug-dir=/a_b -- /src /mnt"},
-		{"generic options, from mount.fuse", "gsymfs /src /mnt -o ro,,_netdev,x-systemd.automount,comment=a", "mount --daemon -- /src /mnt"},
+		{"options", "mount.gsymfs /src /mnt -o allow_other,debug_dir=/a_b", "mount --daemon --allow-other --debug-dir=/a_b -- /src /mnt"},
+		{"mount.fuse, with generic ones", "gsymfs /src /mnt -o ro,,_netdev,x-systemd.automount,comment=a", "mount --daemon -- /src /mnt"},
 		{"no options after all", "mount.gsymfs /src /mnt -o", "mount --daemon -- /src /mnt"},
 		{"a fake mount", "mount.gsymfs /src /mnt -f", "--version --"},
 		{"a command that looks like mount.fuse's", "gsymfs convert /app -o out", "convert -o out -- /app"},

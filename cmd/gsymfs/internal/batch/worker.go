@@ -25,8 +25,8 @@ func (w *worker) answerBlock(lines []string) {
 	w.errs = nil
 	w.misses = 0
 	for _, line := range lines {
-		if line = strings.TrimSpace(line); line != "" {
-			w.answerLine(line)
+		if text := strings.TrimSpace(line); text != "" {
+			w.answerLine(text)
 		}
 	}
 }

@@ -22,7 +22,7 @@ func TestLLVMText(t *testing.T) {
 		{name: "decimal without 0x", args: "--exe app 4198400 401000", stdout: first + miss},
 		{name: "a symbol", args: "-ae app _ZN2ns3f13Ev+0x10", stdout: "0x401010\n" + both},
 		{name: "an unknown symbol has no address", args: "-ae app nothing", stdout: miss},
-		{name: "an adjusted address prints as given", args: "--print-address --adjust-vma=0x1000 -e app 0x402000", stdout: "0x402000\n" + first},
+		{name: "an adjusted address", args: "--print-address --adjust-vma=0x1000 -e app 0x402000", stdout: "0x402000\n" + first},
 
 		{name: "mangled", args: "--no-demangle -e app 0x401000", stdout: "_ZN2ns3f13Ev\n/src/main.cc:1:0\n\n"},
 		{name: "a long flag with one dash", args: "-demangle=false -obj=app 0x401000", stdout: "_ZN2ns3f13Ev\n/src/main.cc:1:0\n\n"},
