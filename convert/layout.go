@@ -25,15 +25,13 @@ func readProgram(f *files, withData bool, warnings *warnings) (*layout, *symbolT
 	if err != nil {
 		return nil, nil, err
 	}
-	sections := f.binary.UnflaggedCode(symbols)
-	for _, section := range f.binary.Code {
-		sections = append(sections, section.Range())
-	}
+	sections := f.binary.AllCode(symbols)
 	var limits []uint64 // where a symbol without a size must end
 	for _, section := range sections {
 		limits = append(limits, section.End)
 	}
-	l := &layout{code: span.NewSet(sections), overlays: f.binary.Overlays(), relocatable: f.binary.Relocatable}
+	l := &layout{overlays: object.Overlays(sections), relocatable: f.binary.Relocatable}
+	l.code = span.NewSet(sections)
 	if len(l.code) == 0 {
 		return nil, nil, errors.New("it has no code section")
 	}

@@ -265,11 +265,17 @@ func TestOverlaysHaveNoAnswer(t *testing.T) {
 	const source = `echo 'SECTIONS { .text 0x10000 : { app.o(.text*) } OVERLAY 0x20000 : { .long { lib.o(.text*) } .short { short.o(.text*) } } }' >layout
 		echo 'int brief(int n) { return n * 77; }' >short.c
 		build() { $1 -O2 -fno-asynchronous-unwind-tables -c app.c lib.c short.c; $2 -T layout -e main app.o lib.o short.o -o app; $2 -e main app.o lib.o -o plain; }
+		unflag() { llvm-objcopy --set-section-flags $1=alloc,load,contents app; }
 		`
 	testbin.Each(t, map[string]string{
 		"dwarf":   source + "build 'gcc -g -fno-reorder-functions' ld",
 		"lld":     source + "build 'clang -gline-tables-only' ld.lld",
 		"symbols": source + "build 'gcc -fno-reorder-functions' ld",
+
+		"short-unflagged": source + "build 'gcc -g -fno-reorder-functions' ld; unflag .short",
+		"long-unflagged":  source + "build 'clang -g' ld.lld; unflag .long",
+		"both-unflagged":  source + "build 'clang -g' ld; unflag .short; unflag .long",
+		"label-unflagged": source + `echo '__asm__(".text; brief: nop; ret");' >short.c; build 'clang -g' ld.lld; unflag .short`,
 	}, func(t *testing.T, d *testbin.Dir) {
 		plain, c := convertCleanly(t, d, "plain"), convertCleanly(t, d, "app")
 		size := hex(t, d.Run(`llvm-objdump -h app | awk '$2 == ".short" { print $3 }'`))
@@ -280,4 +286,12 @@ func TestOverlaysHaveNoAnswer(t *testing.T) {
 		c.want(0x20000+size, plain.brief(plain.startOf("probe")+size))
 		wantFunctionsOf(t, plain, c, "scan", "work")
 	})
+}
+
+func TestDataIsNoOverlay(t *testing.T) {
+	d := testbin.WithSources(t)
+	d.Run(`echo 'SECTIONS { .text 0x10000 : { app.o(.text*) } OVERLAY 0x20000 : { .code { lib.o(.text*) } .table { table.o(.data*) } } }' >layout
+		echo 'int table[99] = {1};' >table.c; clang -g -O2 -fno-asynchronous-unwind-tables -c app.c lib.c table.c
+		ld -T layout -e main app.o lib.o table.o -o app; ld -e main app.o lib.o -o plain`)
+	wantFunctionsOf(t, convertCleanly(t, d, "plain"), convertCleanly(t, d, "app"), "probe", "scan")
 }

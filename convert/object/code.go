@@ -34,13 +34,34 @@ func (d *Description) CodeRanges() []gsym.Range {
 	return span.NewSet(ranges)
 }
 
-// UnflaggedCode returns the sections that are not flagged as code, and yet hold
-// one of the functions among symbols. Firmware has such for code that runs from RAM.
-func (f *File) UnflaggedCode(symbols []Symbol) []gsym.Range {
+// AllCode returns the range of each section that holds code. That includes one
+// which is not flagged as code, if the symbols put code there. Firmware has such
+// sections for code that runs from RAM.
+func (f *File) AllCode(symbols []Symbol) []gsym.Range {
+	sections := f.unflaggedCode(symbols)
+	for _, s := range f.Code {
+		sections = append(sections, s.Range())
+	}
+	return sections
+}
+
+// Overlays returns the addresses that more than one of the sections has, sorted and joined.
+func Overlays(sections []gsym.Range) []gsym.Range {
+	sections = slices.SortedFunc(slices.Values(sections), func(a, b gsym.Range) int { return cmp.Compare(a.Start, b.Start) })
+	var shared []span.Range
+	var reach uint64
+	for _, s := range sections {
+		shared = append(shared, span.Range{Start: s.Start, End: min(s.End, reach)})
+		reach = max(reach, s.End)
+	}
+	return span.NewSet(shared)
+}
+
+func (f *File) unflaggedCode(symbols []Symbol) []span.Range {
 	flagged := span.Set(f.CodeRanges())
 	var strays []uint64
 	for i := range symbols {
-		if s := &symbols[i]; s.Kind == Function && !flagged.Contains(s.Address) {
+		if s := &symbols[i]; s.unflagged || s.Kind == Function && !flagged.Contains(s.Address) {
 			strays = append(strays, s.Address)
 		}
 	}
@@ -49,18 +70,6 @@ func (f *File) UnflaggedCode(symbols []Symbol) []gsym.Range {
 		i, _ := slices.BinarySearch(strays, section.Start)
 		return i == len(strays) || !section.Contains(strays[i])
 	})
-}
-
-// Overlays returns the addresses that more than one code section has, sorted and joined.
-func (d *Description) Overlays() []gsym.Range {
-	sections := slices.SortedFunc(slices.Values(d.Code), func(a, b CodeSection) int { return cmp.Compare(a.Start, b.Start) })
-	var shared []span.Range
-	var reach uint64
-	for _, s := range sections {
-		shared = append(shared, span.Range{Start: s.Start, End: min(s.End, reach)})
-		reach = max(reach, s.End)
-	}
-	return span.NewSet(shared)
 }
 
 // ModeBit returns the bit of a code address that selects an instruction set, or 0.

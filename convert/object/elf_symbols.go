@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
+	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 // A symbolTable gives access to raw ELF symbols. debug/elf would copy every name.
@@ -68,7 +69,7 @@ func (e *elfFile) symbols(program *File) ([]Symbol, error) {
 	}
 	count = min(count, len(e.data)/elf.Sym32Size) // sections can overlap
 	r := symbolReader{
-		elfFile: e, modeBit: e.ModeBit(),
+		elfFile: e, modeBit: e.ModeBit(), flagged: e.CodeRanges(),
 		found: make([]Symbol, 0, count+count/spare), unflagged: make([]unflaggedSection, len(e.contents)),
 	}
 	var err error
@@ -90,6 +91,7 @@ type symbolReader struct {
 	modeBit     uint64
 	descriptors []byte // .opd, of the old 64-bit PowerPC ABI
 	found       []Symbol
+	flagged     span.Set
 	unflagged   []unflaggedSection // by section
 	knowsCode   bool               // unflagged is complete
 }
@@ -159,6 +161,7 @@ func (r *symbolReader) addFunction(s Symbol, raw elfSymbol) {
 		}
 	case isCode(raw.section):
 	case r.mayHideCode(raw.section) && r.isInside(raw):
+		s.unflagged = true
 		r.unflagged[raw.index].hasFunctions = true
 	default:
 		return
@@ -169,9 +172,16 @@ func (r *symbolReader) addFunction(s Symbol, raw elfSymbol) {
 func (r *symbolReader) addLabel(s Symbol, raw elfSymbol) {
 	// Names such as $x and .L1 are the assembler's notes to other tools.
 	isNote := s.Name[0] == '$' || bytes.HasPrefix(s.Name, []byte(".L"))
-	inCode := isCode(raw.section) || r.knowsCode && r.unflagged[raw.index].isCode()
-	if inCode && !isNote && r.isInside(raw) {
+	if isNote || !r.isInside(raw) {
+		return
+	}
+	s.unflagged = !isCode(raw.section)
+	switch {
+	case !s.unflagged || r.knowsCode && r.unflagged[raw.index].isCode():
 		r.found = append(r.found, s)
+	case r.mayHideCode(raw.section) && r.flagged.Contains(s.Address):
+		// An overlay in assembly may have nothing but labels.
+		r.unflagged[raw.index].hasFunctions = true
 	}
 }
 

@@ -66,6 +66,8 @@ type Symbol struct {
 	Size    uint64 // 0 if not stated
 	Kind    Kind
 	Binding Binding
+
+	unflagged bool // it names code in a section that is not flagged as code
 }
 
 // Kind says what a symbol names.

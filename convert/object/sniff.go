@@ -73,7 +73,7 @@ func (f *File) hasCode() bool {
 		return len(f.Code) > 0
 	}
 	symbols, _ := f.Symbols() // those that can be read will do
-	return len(f.UnflaggedCode(symbols)) > 0
+	return len(f.unflaggedCode(symbols)) > 0
 }
 
 const archiveMagic = "!<arch>\n"

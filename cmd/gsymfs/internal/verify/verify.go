@@ -86,24 +86,25 @@ func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 	v := &verifier{
 		gsym:        r,
 		relocatable: binary.Relocatable,
-		overlays:    binary.Overlays(),
 		modeBit:     binary.ModeBit(),
 		symbols:     map[uint64][]string{},
 	}
-	code := binary.CodeRanges()
+	var all []object.Symbol
 	for _, f := range files {
 		symbols, err := f.SymbolsFor(binary)
 		if err != nil {
 			return Report{}, err
 		}
-		code = append(code, binary.UnflaggedCode(symbols)...)
+		all = append(all, symbols...)
 		for _, s := range symbols {
 			if s.Kind != object.Data {
 				v.symbols[s.Address] = append(v.symbols[s.Address], string(s.Name))
 			}
 		}
 	}
-	v.code = span.NewSet(code)
+	sections := binary.AllCode(all)
+	v.overlays = object.Overlays(sections)
+	v.code = span.NewSet(sections)
 	data, err := load(holder)
 	if err == nil {
 		err = v.checkAll(data)
