@@ -75,13 +75,15 @@ func TestFoldedFunctionWithoutDebugData(t *testing.T) {
 		link() { $LD --icf=all --print-icf-sections -e main "$@" -o linked 2>&1 | grep zeta; cp linked app; }
 		`
 	for name, test := range map[string]struct{ build, want string }{
-		"entry":       {"$CC -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
-		"static":      {"${CC}static -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
-		"no-comment":  {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy -R .comment app", "zeta@1.c:1"},
-		"debug-file":  {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy --only-keep-debug app x; objcopy -S -R .comment --add-gnu-debuglink=x app", "zeta@1.c:1"},
-		"lines-only":  {"$CC -gline-tables-only 1.c; $CC 2.c; link 1.o 2.o", "alpha"},
-		"twin-kept":   {"$CC -gline-tables-only 1.c; $CC 2.c; link 2.o 1.o", "alpha"},
-		"missing-dwo": {"$CC -g -gsplit-dwarf 1.c; rm 1.dwo; $CC 2.c; link 1.o 2.o", "alpha"},
+		"entry":         {"$CC -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
+		"static":        {"${CC}static -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
+		"no-comment":    {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy -R .comment app", "zeta@1.c:1"},
+		"no-notes":      {"echo 'SECTIONS { .text 0x10000 : { *(.text*) } /DISCARD/ : { *(.note*) } }' >layout; $CC -g 1.c; $CC 2.c; link -T layout 1.o 2.o", "zeta@1.c:1"},
+		"no-notes-copy": {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy -R '.note*' app", "zeta@1.c:1"},
+		"debug-file":    {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy --only-keep-debug app x; objcopy -S -R .comment --add-gnu-debuglink=x app", "zeta@1.c:1"},
+		"lines-only":    {"$CC -gline-tables-only 1.c; $CC 2.c; link 1.o 2.o", "alpha"},
+		"twin-kept":     {"$CC -gline-tables-only 1.c; $CC 2.c; link 2.o 1.o", "alpha"},
+		"missing-dwo":   {"$CC -g -gsplit-dwarf 1.c; rm 1.dwo; $CC 2.c; link 1.o 2.o", "alpha"},
 	} {
 		scripts := map[string]string{}
 		for _, linker := range []string{"ld.lld", "ld.gold"} {
@@ -93,7 +95,7 @@ func TestFoldedFunctionWithoutDebugData(t *testing.T) {
 	}
 }
 
-func TestGoldDropsTheSymbolOfATwin(t *testing.T) {
+func TestGoldDropsTheSymbolOfAFoldedFunction(t *testing.T) {
 	d := testbin.NewDir(t)
 	d.Run(`echo '__attribute__((used)) static int zeta(int n) { return n * 77 + 5; }' >1.c
 		echo 'int alpha(int n) { return n * 77 + 5; }' >2.c; CC='clang -O1 -ffunction-sections -c'
@@ -110,6 +112,7 @@ func TestAliasesKeepTheNameThatPerfShows(t *testing.T) {
 	for _, debug := range []string{"-g", "-gline-tables-only"} {
 		for evidence, script := range map[string]string{
 			"gnu-ld":       "build own -ffunction-sections; ld.bfd -e main 1.o -o app",
+			"gnu-ld-copy":  "build own -ffunction-sections; ld.bfd -e main 1.o -o app; llvm-objcopy app",
 			"relocatable":  "build own -ffunction-sections; ld.lld -r 1.o -o app",
 			"one-section":  "build own -fno-function-sections; ld.lld --icf=all -e main 1.o -o app",
 			"related-name": "build __libc_shown -ffunction-sections; ld.gold --icf=all -e main 1.o -o app",

@@ -53,13 +53,19 @@ func icfKindOf(f *files) (icfKind, error) {
 		return foldsSections, nil
 	}
 	// Of the other ELF linkers, only GNU ld does not sign its output.
+	kind := foldsNothing
 	for _, file := range f.ofProgram() {
 		comment, err := file.Section(".comment").Bytes()
 		if err != nil || bytes.Contains(comment, []byte("Linker: ")) || bytes.Contains(comment, []byte("mold ")) {
 			return foldsSections, err
 		}
+		// A linker script can discard gold's note. But compilers start .comment with
+		// an empty string, which gold keeps and GNU ld merges into the end of another.
+		if bytes.HasPrefix(comment, []byte{0}) {
+			kind = foldsSectionsAndLocals
+		}
 	}
-	return foldsNothing, nil
+	return kind, nil
 }
 
 // mayHaveFoldedSymbols reports whether a symbol at an address may be that of a
