@@ -1,10 +1,15 @@
 package convert
 
 import (
+	"cmp"
+	"encoding/binary"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
 
@@ -53,16 +58,63 @@ func (w *worker) symbolsContradict(part span.Range, names *dieNames) bool {
 	})
 }
 
-// liveAtZero returns the unit's line sequence for the code at address 0, or nil.
-func (w *worker) liveAtZero() *dwarf.Sequence {
-	if len(w.lines.atZero) == 0 || !w.layout.code.Contains(0) {
-		return nil
+// A zeroClaim is a unit's account of the code at address 0. Copies of one inline
+// function give equal claims. The zero zeroClaim is that of a DIE without lines.
+type zeroClaim struct {
+	origin origin
+	rows   uint64 // a hash of their addresses and lines
+}
+
+func (w *worker) claimZero(s *dwarf.Sequence) {
+	var claim zeroClaim
+	if s != nil {
+		claim.origin = w.originOf([]dwarf.Row{s.Opening})
+		w.text = binary.AppendUvarint(w.text[:0], s.End)
+		for _, row := range w.lines.Rows(s) {
+			w.text = binary.AppendUvarint(binary.AppendUvarint(w.text, row.Address), uint64(row.Line))
+		}
+		claim.rows = xxh3.Hash(w.text)
+	}
+	w.result.zeroClaims = append(w.result.zeroClaims, claim)
+}
+
+// dropDisputedZero leaves the code at address 0 to the symbols, unless all claims
+// to it agree. A discarded weak function can have its override's name and size.
+func dropDisputedZero(units []unitResult) {
+	claims := map[zeroClaim]bool{}
+	for _, u := range units {
+		for _, claim := range u.zeroClaims {
+			claims[claim] = true
+		}
+	}
+	if len(claims) < 2 {
+		return
+	}
+	for i := range units {
+		u := &units[i]
+		u.records = slices.DeleteFunc(u.records, func(r *gsym.Record) bool { return r.Range().Start < u.zeroEnd })
+		u.loose = slices.DeleteFunc(u.loose, func(rows looseRows) bool { return rows.Start < u.zeroRowsEnd })
+	}
+}
+
+// findZero notes the unit's claims to the code at address 0, and its line sequence for that code.
+func (w *worker) findZero() {
+	if w.layout.relocatable || !w.layout.code.Contains(0) {
+		return
+	}
+	possible := w.possibleAtZero()
+	var own *dwarf.Sequence
+	claimFor := func(die int, part span.Range) {
+		s := w.chooseAtZero(possible, die, part)
+		w.claimZero(s)
+		own = cmp.Or(own, s)
+		w.result.zeroEnd = max(w.result.zeroEnd, part.End)
 	}
 	for i := range w.functions {
 		fn := &w.functions[i]
 		for _, part := range fn.parts {
 			if part.Start == 0 && w.isAtZero(part, &fn.names) {
-				return w.chooseAtZero(fn.die, part)
+				claimFor(fn.die, part)
 			}
 		}
 	}
@@ -72,34 +124,79 @@ func (w *worker) liveAtZero() *dwarf.Sequence {
 			continue
 		}
 		hasLabels = true
-		names := w.namesOf(i)
-		if w.isLabelAtZero(mark, &names) {
-			return w.chooseAtZero(i, span.Range{End: 1})
+		if own == nil && w.isLabelAtZero(i) {
+			claimFor(i, span.Range{End: 1})
 		}
 	}
-	if hasLabels {
-		return nil
+	if len(w.result.zeroClaims) == 0 && !hasLabels && w.mayOmitZero() {
+		// The layout is all the evidence there is.
+		for _, s := range possible {
+			w.claimZero(s)
+		}
+		if len(possible) == 1 && w.fitsSymbols(possible[0].Range) {
+			own = possible[0]
+		}
 	}
-	return w.undescribedAtZero()
+	if own == nil {
+		return
+	}
+	w.lines.zero = []*dwarf.Sequence{own}
+	w.result.zeroRowsEnd = own.End
+	// Only gold and GNU as put the DIE of discarded code elsewhere than at 0; see isLive.
+	if w.layout.icf == foldsSectionsAndLocals || w.dies.Language.IsAssembly() {
+		w.result.zeroEnd = max(w.result.zeroEnd, own.End)
+	}
 }
 
-// undescribedAtZero is for a unit that may hold the code at 0 without a DIE for it.
+// mayOmitZero reports whether the unit could hold the code at 0 without a DIE for it.
 // GNU as describes only symbols with a size, and -gline-tables-only only
-// functions with inlined calls. Then the layout is all the evidence there is.
-func (w *worker) undescribedAtZero() *dwarf.Sequence {
+// functions with inlined calls.
+func (w *worker) mayOmitZero() bool {
 	symbols := w.symbols.at(0)
-	isAssembly := w.dies.Language.IsAssembly()
-	if len(symbols) == 0 || isAssembly != (symbols[0].Size == 0) || !isAssembly && w.declaresFunctions() {
-		return nil
+	if len(symbols) == 0 {
+		return false
 	}
-	fitting := keep(w.lines.atZero, func(i int) bool {
+	if w.dies.Language.IsAssembly() {
+		return symbols[0].Size == 0
+	}
+	return symbols[0].Size > 0 && !w.declaresFunctions()
+}
+
+// possibleAtZero returns the unit's sequences at address 0 that nothing shows to be discarded.
+func (w *worker) possibleAtZero() []*dwarf.Sequence {
+	// An assembler lists each section, and in .debug_ranges linkers do mark the discarded ones.
+	listed := map[span.Range]bool{}
+	hasList := w.dies.Language.IsAssembly() && w.unit.ListsRanges()
+	if hasList {
+		ranges, _ := w.unit.Ranges() // without them, none is possible
+		for _, r := range ranges {
+			listed[r] = true
+		}
+	}
+	return keep(w.lines.atZero, func(i int) bool {
 		s := w.lines.atZero[i]
-		return w.fitsSymbols(s) && (!isAssembly || w.describesSized(s.Range))
+		return (!hasList || listed[s.Range]) && w.layout.code.Covers(s.Range) && w.holdsWholeFunctions(s)
 	})
-	if len(fitting) != 1 {
-		return nil
+}
+
+// holdsWholeFunctions reports whether each symbol in s that has a size starts at a row, and ends within s.
+func (w *worker) holdsWholeFunctions(s *dwarf.Sequence) bool {
+	return !slices.ContainsFunc(w.symbols.claimsIn(s.Range), func(claim span.Claim) bool {
+		symbol := &w.symbols.code[claim.Owner]
+		return symbol.Size > 0 && (claim.End > s.End || w.lines.rowsFrom(s, symbol.Address)[0].Address != symbol.Address)
+	})
+}
+
+// fitsSymbols reports whether the symbols bear out that r is a section of the unit.
+// A live one can fail, as when data ends it, so this never rules one out.
+func (w *worker) fitsSymbols(r span.Range) bool {
+	claims := w.symbols.claimsIn(r)
+	if len(claims) == 0 || w.dies.Language.IsAssembly() && !w.describesSized(r) {
+		return false
 	}
-	return fitting[0]
+	const padding = 16 // a label also claims the alignment of what follows it
+	last := claims[len(claims)-1]
+	return last.End >= r.End && last.End-r.End < padding
 }
 
 // describesSized reports whether the unit has a DIE for each symbol in r that has a size.
@@ -116,42 +213,27 @@ func (w *worker) describesSized(r span.Range) bool {
 
 // isLabelAtZero is isAtZero for LLVM's assembler, which describes labels, and
 // takes an underscore off their names.
-func (w *worker) isLabelAtZero(mark dwarf.Mark, names *dieNames) bool {
-	address, err := w.dies.At(mark).Address()
+func (w *worker) isLabelAtZero(die int) bool {
+	address, err := w.ref(die).Address()
 	if err != nil || address != 0 {
 		return false
 	}
+	names := w.namesOf(die)
 	underscored := dieNames{Identity: dwarf.Identity{Name: slices.Concat([]byte("_"), names.Name)}}
-	return w.isAtZero(span.Range{}, names) || w.isAtZero(span.Range{}, &underscored)
+	return w.isAtZero(span.Range{}, &names) || w.isAtZero(span.Range{}, &underscored)
 }
 
 // chooseAtZero returns the sequence at address 0 that belongs to a DIE, or nil.
-func (w *worker) chooseAtZero(die int, part span.Range) *dwarf.Sequence {
-	candidates := keep(w.lines.atZero, func(i int) bool { return w.lines.atZero[i].End >= part.End })
-	if fitting := keep(candidates, func(i int) bool { return w.fitsSymbols(candidates[i]) }); fitting != nil {
-		candidates = fitting
+func (w *worker) chooseAtZero(possible []*dwarf.Sequence, die int, part span.Range) *dwarf.Sequence {
+	covering := func(all []*dwarf.Sequence) []*dwarf.Sequence {
+		return keep(all, func(i int) bool { return all[i].End >= part.End })
+	}
+	candidates := covering(possible)
+	if candidates == nil { // a function in the section may have no rows
+		candidates = covering(w.lines.atZero)
 	}
 	if candidates == nil || w.readTree(die) != nil {
 		return nil
 	}
 	return w.lines.choose(candidates, part, &w.tree)
-}
-
-// fitsSymbols reports whether a sequence is laid out as the symbols are: each
-// function starts at a row, and the last ends where the sequence does.
-func (w *worker) fitsSymbols(s *dwarf.Sequence) bool {
-	const padding = 16 // a label also claims the alignment of what follows it
-	endsRight := false
-	for _, claim := range w.symbols.claimsIn(s.Range) {
-		symbol := &w.symbols.code[claim.Owner]
-		if symbol.Size == 0 {
-			endsRight = claim.End-s.End < padding
-			continue
-		}
-		if w.lines.rowsFrom(s, symbol.Address)[0].Address != symbol.Address {
-			return false
-		}
-		endsRight = claim.End == s.End
-	}
-	return endsRight
 }

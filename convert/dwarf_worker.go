@@ -66,6 +66,9 @@ type unitResult struct {
 	lineProgram  dwarf.LineProgram
 	isGo         bool
 	atZero       int // how many functions say that they start at address 0
+	zeroClaims   []zeroClaim
+	zeroEnd      uint64 // the records below this rest on those claims
+	zeroRowsEnd  uint64 // and the loose rows below this
 	records      []*gsym.Record
 	pendingNames []pendingName
 	nameKeys     []nameKey
@@ -149,9 +152,7 @@ func (w *worker) convertUnit(header dwarf.Header) (err error) {
 	w.result.isGo = w.dies.Language.IsGo()
 
 	w.readFunctions()
-	if s := w.liveAtZero(); s != nil {
-		w.lines.zero = []*dwarf.Sequence{s}
-	}
+	w.findZero()
 	w.claimLiveParts()
 	w.markDuplicates()
 	for i := range w.functions {

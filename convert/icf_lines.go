@@ -54,6 +54,7 @@ func (l *unitLines) choose(candidates []*dwarf.Sequence, r span.Range, tree *inl
 
 // listsOnce reports whether just one of the unit's ranges starts at address. Of
 // several folded functions, lld then kept the first, and tombstoned the others.
+// At address 0 the first may as well be discarded.
 func (l *unitLines) listsOnce(address uint64) bool {
 	if l.starts == nil {
 		l.starts = map[uint64]int{}
@@ -62,7 +63,7 @@ func (l *unitLines) listsOnce(address uint64) bool {
 			l.starts[r.Start]++
 		}
 	}
-	return l.starts[address] == 1
+	return address != 0 && l.starts[address] == 1
 }
 
 // A frame is a function or an inlined call, without the calls inside it.

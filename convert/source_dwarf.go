@@ -138,6 +138,7 @@ func (s *dwarfSource) convertUnits(ctx context.Context, c *conversion) ([]unitRe
 
 // merge adds the units to known, without the parts of them that depend on timing.
 func (s *dwarfSource) merge(c *conversion, units []unitResult, known *findings) {
+	dropDisputedZero(units)
 	var loose []looseRows
 	for _, u := range units {
 		// Of the units that share a line program, only the first is sure to have listed its rows.

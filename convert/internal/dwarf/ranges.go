@@ -18,6 +18,9 @@ func (u *Unit) isTombstone(address uint64) bool {
 // Ranges returns the addresses of the unit's code, as [DIE.AppendRanges] does.
 func (u *Unit) Ranges() ([]span.Range, error) { return u.root.AppendRanges(nil) }
 
+// ListsRanges reports whether those come from a list, rather than one pair of bounds.
+func (u *Unit) ListsRanges() bool { return u.root.Has(AttrRanges) }
+
 // Address returns where the label at r is.
 func (r Ref) Address() (uint64, error) {
 	var e DIE
