@@ -168,7 +168,7 @@ func (w *worker) possibleAtZero() []*dwarf.Sequence {
 	listed := map[span.Range]bool{}
 	hasList := w.dies.Language.IsAssembly() && w.unit.ListsRanges()
 	if hasList {
-		ranges, _ := w.unit.Ranges() // without them, none is possible
+		ranges, _ := w.unit.Ranges() // convertUnit has reported any error
 		for _, r := range ranges {
 			listed[r] = true
 		}

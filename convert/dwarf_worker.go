@@ -145,6 +145,10 @@ func (w *worker) convertUnit(header dwarf.Header) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := cmp.Or(index.PathErr, w.unit.Check()); err != nil {
+		text := fmt.Sprintf("the unit at %#x is incomplete: %v", header.Offset, err)
+		w.result.warnings = append(w.result.warnings, unitWarning{text: text})
+	}
 	w.lines.reset(&w.unit, index)
 	clear(w.localNames)
 	lineProgram, hasLines := w.unit.LineProgram()

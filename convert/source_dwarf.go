@@ -173,7 +173,11 @@ func (s *dwarfSource) merge(c *conversion, units []unitResult, known *findings) 
 		known.hasGo = known.hasGo || u.isGo
 	}
 	// Asking past the last unit tells why the list of units ends.
-	if _, err := s.data.Header(math.MaxInt); !errors.Is(err, io.EOF) {
+	_, err := s.data.Header(math.MaxInt)
+	switch {
+	case !errors.Is(err, io.EOF):
 		c.warnings.addf(".debug_info is ignored from here on: %v", err)
+	case s.data.HasPadding() && s.data.NumLinePrograms() > len(s.linePrograms.seen):
+		c.warnings.addf(".debug_info has zeros in place of a unit: a program in .debug_line has none")
 	}
 }

@@ -1,7 +1,9 @@
 package dwarf
 
 import (
+	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -133,12 +135,48 @@ func (d *Data) scanAfter(seen *[]Header) error {
 	var h Header
 	d.scanErr = d.await(offset + longestHeader)
 	if d.scanErr == nil {
-		h, d.scanErr = d.readHeader(offset, false)
+		h, d.scanErr = d.nextHeader(offset)
 	}
 	if d.scanErr == nil {
 		d.headers.Store(new(append(*seen, h)))
 	}
 	return d.scanErr
+}
+
+// nextHeader reads the header at an offset into .debug_info, or after the zeros that pad it.
+func (d *Data) nextHeader(offset uint64) (Header, error) {
+	info := d.sections.Info
+	h, err := d.readHeader(offset, false)
+	if err == nil && h.check() == nil || errors.Is(err, io.EOF) || info[offset] != 0 {
+		return h, err
+	}
+	if err := d.await(uint64(len(info))); err != nil {
+		return Header{}, err
+	}
+	end := uint64(len(info) - len(bytes.TrimLeft(info[offset:], "\x00")))
+	switch {
+	case end < uint64(len(info)):
+	case offset == 0:
+		return Header{}, errors.New("it holds nothing but zeros")
+	default:
+		return Header{}, io.EOF
+	}
+	// Up to three of the zeros may be part of the next unit's length.
+	for start := end; start > offset && start+3 >= end; start-- {
+		if next, err := d.readHeader(start, false); err == nil && next.check() == nil {
+			return next, nil
+		}
+	}
+	return h, err
+}
+
+// HasPadding reports whether the units found so far leave part of .debug_info over.
+func (d *Data) HasPadding() bool {
+	var size uint64
+	for _, h := range *d.headers.Load() {
+		size += h.End - h.Offset
+	}
+	return size < uint64(len(d.sections.Info))
 }
 
 func (d *Data) await(end uint64) error {

@@ -1,6 +1,7 @@
 package dwarf
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
@@ -122,6 +123,21 @@ func (t *fileTable) readEntries(c *cursor.Cursor, entries []pathEntry) []pathEnt
 		entries = append(entries, entry)
 	}
 	return entries
+}
+
+// checkPaths returns why one of the table's paths cannot be read.
+func (u *Unit) checkPaths(t *fileTable) error {
+	for _, entries := range [...][]pathEntry{t.dirs, t.files} {
+		for _, entry := range entries {
+			if entry.name.form == 0 || entry.name.form == formString {
+				continue
+			}
+			if _, err := u.text(entry.name, nil); err != nil && !errors.Is(err, ErrNoSupplement) {
+				return fmt.Errorf("a path in .debug_line: %w", err)
+			}
+		}
+	}
+	return nil
 }
 
 // NumFiles returns one more than the unit's highest file number.

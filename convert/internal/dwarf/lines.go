@@ -27,6 +27,7 @@ type Sequence struct {
 // A LineTable is the result of running a unit's line program.
 type LineTable struct {
 	Sequences []Sequence // in the program's order
+	PathErr   error      // why a file has no path; its rows are still right
 	rows      []Row
 	header    *fileTable
 }
@@ -39,6 +40,20 @@ type LineProgram struct {
 // LineProgram returns the unit's line program, if it has one.
 func (u *Unit) LineProgram() (LineProgram, bool) {
 	return LineProgram{u.root.Uint(attrStmtList), uint64(u.addressSize)}, u.root.Has(attrStmtList)
+}
+
+// NumLinePrograms counts the programs in .debug_line.
+func (d *Data) NumLinePrograms() (count int) {
+	for c := cursor.New(d.sections.Line, d.sections.Order); c.Len() > 0 && c.Err() == nil; {
+		program := c
+		readLength(&program)
+		if program.Err() != nil {
+			break
+		}
+		count += bit(program.Len() > 0)
+		c.Seek(program.Pos() + uint64(program.Len()))
+	}
+	return count
 }
 
 // Detach lets the table outlast the unit that it was read from. From then on,
@@ -91,12 +106,13 @@ type lineMachine struct {
 
 // Read replaces the table with that of u.
 func (t *LineTable) Read(u *Unit) error {
-	t.Sequences, t.rows = t.Sequences[:0], t.rows[:0]
+	t.Sequences, t.rows, t.PathErr = t.Sequences[:0], t.rows[:0], nil
 	header, err := u.fileTable()
 	t.header = header
 	if err != nil || header.version == 0 {
 		return err
 	}
+	t.PathErr = u.checkPaths(header)
 	// Growing by steps would leave as much garbage as the largest table takes.
 	t.rows = slices.Grow(t.rows, header.program.Len()/3)
 	m := lineMachine{LineTable: t, c: header.program, state: Row{File: 1, Line: 1}}

@@ -78,6 +78,21 @@ func (u *Unit) Load(d *Data, h Header) error {
 	return err
 }
 
+// Check follows the references of the unit's root DIE into other sections. The
+// unit can be read without them, but one that fails shows the DWARF to be incomplete.
+func (u *Unit) Check() error {
+	for _, a := range [...]Attr{AttrName, attrCompDir, attrDwoName} {
+		if _, err := u.root.String(a); err != nil && !errors.Is(err, ErrNoSupplement) {
+			return err
+		}
+	}
+	ranges, err := u.Ranges()
+	if len(ranges) > 0 && u.root.Has(attrDwoName) && len(u.data.sections.Addr) == 0 {
+		return errors.New("the addresses of its split part are in .debug_addr, which is absent")
+	}
+	return err
+}
+
 // IsPartial reports whether the unit only holds DIEs for others to import, as dwz makes them.
 func (u *Unit) IsPartial() bool { return u.root.Tag == tagPartialUnit }
 
@@ -146,18 +161,19 @@ func (e *DIE) String(a Attr) ([]byte, error) {
 
 // text returns the string that v gives. An inline one lies in section.
 func (u *Unit) text(v value, section []byte) ([]byte, error) {
-	s, offset := &u.data.sections, v.bits
+	s, offset, name := &u.data.sections, v.bits, ".debug_str"
 	switch v.form {
 	case formString:
+		name = "its section"
 	case formStrp:
 		section = s.Str
 	case formLineStrp:
-		section = s.LineStr
+		section, name = s.LineStr, ".debug_line_str"
 	case formStrpSup, formGNUStrpAlt:
 		if u.data.Supplement == nil {
 			return nil, ErrNoSupplement
 		}
-		section = u.data.Supplement.sections.Str
+		section, name = u.data.Supplement.sections.Str, "the supplementary file's .debug_str"
 	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4, formGNUStrIndex:
 		var ok bool
 		offset, ok = u.tableEntry(s.StrOffsets, u.strOffsetsBase, v.bits, u.offsetSize)
@@ -177,7 +193,7 @@ func (u *Unit) text(v value, section []byte) ([]byte, error) {
 			return nil, fmt.Errorf("the string at %#x is longer than the limit of %d bytes", offset, MaxString)
 		}
 	}
-	return nil, fmt.Errorf("%v offset %#x is outside its section", v.form, offset)
+	return nil, fmt.Errorf("%v offset %#x is outside %s", v.form, offset, name)
 }
 
 func (u *Unit) tableEntry(table []byte, base, index uint64, size uint8) (uint64, bool) {
