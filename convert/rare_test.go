@@ -2,12 +2,12 @@ package convert_test
 
 import (
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
@@ -210,25 +210,26 @@ func TestRenamedFileInDSYM(t *testing.T) {
 	wantTwins(t, plain, convertWithWarnings(t, d, "Tool.app/Contents/MacOS/tool"))
 }
 
-func TestDSYMIsListedByTheRulesOfAccess(t *testing.T) {
+func TestDSYMIsListedByTheCallersReadDir(t *testing.T) {
 	d := testbin.WithSources(t)
 	d.Run(`clang --target=arm64-apple-macos13 -g -c app.c lib.c; ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o linked
-		dsymutil linked -o app.dSYM; mv linked app; chmod -R a+rX .`)
-	policy := access.Policy{Public: true, Roots: []string{d.Path}}
-	binary, err := policy.OpenFile(d.Join("app"))
+		dsymutil linked -o app.dSYM; mv linked app`)
+	binary, err := locate.Open(d.Join("app"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer binary.Close()
-	for mode, want := range map[string]locate.Detail{"755": locate.WholeDWARF, "711": locate.ExportedNames} {
-		d.Run("chmod " + mode + " app.dSYM/Contents/Resources/DWARF")
-		found, err := locate.Find(binary, locate.Options{Open: policy.OpenFile, ReadDir: policy.ReadDir})
+	for want, readDir := range map[locate.Detail]func(string) ([]string, error){
+		locate.WholeDWARF:    func(string) ([]string, error) { return []string{"linked"}, nil },
+		locate.ExportedNames: func(string) ([]string, error) { return nil, fs.ErrPermission },
+	} {
+		found, err := locate.Find(binary, locate.Options{ReadDir: readDir})
 		if err != nil {
 			t.Fatal(err)
 		}
 		found.Close()
 		if found.Detail != want {
-			t.Errorf("with mode %s, the detail is %d, want %d", mode, found.Detail, want)
+			t.Errorf("the detail is %d, want %d", found.Detail, want)
 		}
 	}
 }
