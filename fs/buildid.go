@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"cmp"
 	"encoding/hex"
 	"io/fs"
 	"path/filepath"
@@ -20,24 +21,27 @@ type idFolder struct{ *tree }
 func (f idFolder) attributes() attributes { return f.folderAttributes() }
 
 func (f idFolder) list(*request) (l listing, err error) {
-	for _, id := range f.catalog.IDs() {
-		prefix := id[:1].String()
+	builds, err := f.catalog.Builds()
+	for _, build := range builds {
+		prefix := build.ID[:1].String()
 		if len(l.names) == 0 || l.names[len(l.names)-1] != prefix {
 			l.add(prefix, fuse.S_IFDIR)
 		}
 	}
-	return l, nil
+	return l, err
 }
 
 func (f idFolder) lookup(_ *request, name string) (node, error) {
 	first, err := hex.DecodeString(name)
-	switch {
-	case err != nil || len(first) != 1:
+	if err != nil || len(first) != 1 {
 		return f.linkFor(buildIDName, name)
-	case f.catalog.HasIDPrefix(symbolizer.BuildID(first)):
-		return prefixFolder{f, symbolizer.BuildID(first)}, nil
 	}
-	return nil, fs.ErrNotExist
+	prefix := symbolizer.BuildID(first)
+	exists, err := f.catalog.HasIDPrefix(prefix)
+	if !exists {
+		return nil, cmp.Or(err, fs.ErrNotExist)
+	}
+	return prefixFolder{f, prefix}, nil
 }
 
 // linkFor returns the link in a folder for an ID in hex, which may have a suffix.
@@ -49,7 +53,11 @@ func (f idFolder) linkFor(folder, name string) (node, error) {
 	if err != nil || suffix != "" && suffix != debugSuffix && suffix != debugGSYMSuffix {
 		return nil, fs.ErrNotExist
 	}
-	for _, best := range f.catalog.ByID(symbolizer.BuildID(id)) {
+	copies, err := f.catalog.ByID(symbolizer.BuildID(id))
+	if err != nil {
+		return nil, err
+	}
+	for _, best := range copies {
 		path := f.binaryPath(best.Entry)
 		switch {
 		case suffix == "":
@@ -75,17 +83,19 @@ type prefixFolder struct {
 }
 
 func (f prefixFolder) list(*request) (l listing, err error) {
-	for _, id := range f.catalog.IDs() {
-		if id[:1] != f.prefix || len(id) == 1 {
+	builds, err := f.catalog.Builds()
+	for _, build := range builds {
+		if build.ID[:1] != f.prefix || len(build.ID) == 1 {
 			continue
 		}
-		l.add(id[1:].String(), fuse.S_IFLNK)
-		if f.catalog.HasBinary(id) {
-			l.add(id[1:].String()+debugSuffix, fuse.S_IFLNK)
+		name := build.ID[1:].String()
+		l.add(name, fuse.S_IFLNK)
+		if !build.OnlyGSYM {
+			l.add(name+debugSuffix, fuse.S_IFLNK)
 		}
-		l.add(id[1:].String()+debugGSYMSuffix, fuse.S_IFLNK)
+		l.add(name+debugGSYMSuffix, fuse.S_IFLNK)
 	}
-	return l, nil
+	return l, err
 }
 
 func (f prefixFolder) lookup(_ *request, name string) (node, error) {

@@ -159,7 +159,7 @@ func (rec *record) decodeMerged(c *cursor.Cursor) ([]Function, error) {
 		inner := cursor.New(c.Bytes(uint64(c.U32())), rec.order)
 		twin := readRecord(&inner, rec.Start, rec.order)
 		fn, err := twin.decode(false)
-		if err = errors.Join(inner.Err(), err); err != nil {
+		if err := errors.Join(inner.Err(), err); err != nil {
 			return nil, err
 		}
 		merged = append(merged, fn)

@@ -13,12 +13,15 @@ import (
 	"time"
 
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/shortage"
 	"github.com/gsymfs/gsymfs/internal/stall"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
 )
 
 // A Catalog says what a folder of binaries holds, with its sub-folders: which files count, what
 // each is called, and which has a given build ID or name. It reads headers only, and converts nothing.
+//
+// A file that cannot be read is left out, unless the cause is a lack of descriptors or memory, which is an error.
 type Catalog struct {
 	symbolizer *Symbolizer
 	dir        string
@@ -87,7 +90,8 @@ func fileOf(info access.Info) File {
 // The folder is [Catalog.Dir], or the target of a FolderEntry.
 func (c *Catalog) List(dir string) ([]Entry, error) {
 	children, err := c.policy().List(dir)
-	return c.entriesOf(dir, children, c.policy().Open), err
+	entries, entriesErr := c.entriesOf(dir, children, c.policy().Open)
+	return entries, cmp.Or(err, entriesErr)
 }
 
 // Find returns the entry that [Catalog.List] would give a name, or [fs.ErrNotExist].
@@ -95,15 +99,22 @@ func (c *Catalog) Find(dir, name string) (Entry, error) {
 	if !isName(name) {
 		return Entry{}, fs.ErrNotExist
 	}
-	entries := c.awaitEntries(dir, name)
+	entries, err := c.awaitEntries(dir, name)
+	if err != nil {
+		return Entry{}, err
+	}
 	if len(entries) > 0 && entries[0].Kind <= FolderLinkEntry {
 		return entries[0], nil // no file can win over it
 	}
 	for _, other := range filesBehind(name) {
-		if other != name && isName(other) {
-			found, _ := c.entriesFor(dir, other, c.policy().Open) // no timeout, so no error
-			entries = append(entries, found...)
+		if other == name || !isName(other) {
+			continue
 		}
+		found, err := c.entriesFor(dir, other, c.policy().Open)
+		if err != nil {
+			return Entry{}, err
+		}
+		entries = append(entries, found...)
 	}
 	for _, e := range onePerName(entries) {
 		if e.Name == name {
@@ -129,7 +140,7 @@ func isName(name string) bool {
 
 // entriesOf returns the entries for a folder's children. Its folders and links may
 // lead to another file system, so the timeout always holds for those.
-func (c *Catalog) entriesOf(dir string, children []fs.DirEntry, openRegular opener) []Entry {
+func (c *Catalog) entriesOf(dir string, children []fs.DirEntry, openRegular opener) ([]Entry, error) {
 	var entries []Entry
 	for _, child := range children {
 		open := c.openInTime
@@ -137,6 +148,9 @@ func (c *Catalog) entriesOf(dir string, children []fs.DirEntry, openRegular open
 			open = openRegular
 		}
 		found, err := c.entriesFor(dir, child.Name(), open)
+		if shortage.Is(err) {
+			return nil, err
+		}
 		if err != nil && child.Type().IsRegular() {
 			break // the folder itself has stalled
 		}
@@ -145,15 +159,15 @@ func (c *Catalog) entriesOf(dir string, children []fs.DirEntry, openRegular open
 		}
 		entries = append(entries, found...)
 	}
-	return onePerName(entries)
+	return onePerName(entries), nil
 }
 
-// entriesFor returns the entries for one name in a folder. Its only error is [stall.ErrTimeout].
+// entriesFor returns the entries for one name in a folder. It fails only for a shortage, or with [stall.ErrTimeout].
 func (c *Catalog) entriesFor(dir, name string, open opener) ([]Entry, error) {
 	path := join(dir, name)
 	f, info, err := open(path)
 	switch {
-	case errors.Is(err, stall.ErrTimeout):
+	case errors.Is(err, stall.ErrTimeout) || shortage.Is(err):
 		return nil, err
 	case info.IsDir() && info.Path == path:
 		return []Entry{{Name: name, Kind: FolderEntry, Target: Target{Path: path}, File: fileOf(info)}}, nil
@@ -163,15 +177,15 @@ func (c *Catalog) entriesFor(dir, name string, open opener) ([]Entry, error) {
 		return nil, nil
 	}
 	defer f.Close()
-	return fileEntries(f, info, path, name), nil
+	return fileEntries(f, info, path, name)
 }
 
 // join does not clean a path, since ".." after a link leads elsewhere than the text suggests.
 func join(dir, name string) string { return strings.TrimSuffix(dir, "/") + "/" + name }
 
-func fileEntries(f *os.File, info access.Info, path, name string) []Entry {
+func fileEntries(f *os.File, info access.Info, path, name string) (entries []Entry, err error) {
 	if info.Size == 0 { // as are files in /proc, where a read can block
-		return nil
+		return nil, nil
 	}
 	file := Entry{Name: name, Target: Target{Path: path}, File: fileOf(info), IsGSYM: source.IsGSYM(f)}
 	arches := []string{""}
@@ -179,9 +193,8 @@ func fileEntries(f *os.File, info access.Info, path, name string) []Entry {
 		file.Name = gsymBase(name)
 		file.stamp = access.Stamp{Identity: info.Identity}
 	} else {
-		arches, file.stamp = sniff(f, info.Identity)
+		arches, file.stamp, err = sniff(f, info.Identity)
 	}
-	var entries []Entry
 	for _, arch := range arches {
 		binary := file
 		binary.Kind = BinaryEntry
@@ -194,7 +207,7 @@ func fileEntries(f *os.File, info access.Info, path, name string) []Entry {
 		gsym.Name += ".gsym"
 		entries = append(entries, binary, gsym)
 	}
-	return entries
+	return entries, onlyShortage(err)
 }
 
 // gsymBase returns the name of the binary that a GSYM file stands for. It is never empty, "." or "..".

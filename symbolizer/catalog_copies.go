@@ -7,6 +7,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/shortage"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
 )
 
@@ -21,35 +22,49 @@ type Copy struct {
 	detail locate.Detail
 }
 
-// Inspect returns the binaries in the file at a path, from their headers: one, or
-// one for each slice of a fat file. It returns none for what it cannot read.
-func (s *Symbolizer) Inspect(path string) []Copy {
+// Inspect returns the binaries in the file at a path, from their headers: one, or one for each
+// slice of a fat file. As in a [Catalog], there are none if the file is absent or no binary.
+func (s *Symbolizer) Inspect(path string) ([]Copy, error) {
 	path, err := access.Abs(path)
 	if err != nil {
-		return nil
+		return nil, onlyShortage(err)
 	}
-	entries := s.machine.awaitEntries(filepath.Split(path))
+	entries, err := s.machine.awaitEntries(filepath.Split(path))
+	if err != nil {
+		return nil, err
+	}
 	return s.machine.inspect(slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind != BinaryEntry }))
 }
 
-// InspectID is [Symbolizer.Inspect] for the paths that a build ID has in the debug folders.
-// A file there may be of another build.
-func (s *Symbolizer) InspectID(id BuildID) (copies []Copy) {
+// InspectID returns the copies of a build that the debug folders have under its ID.
+func (s *Symbolizer) InspectID(id BuildID) (copies []Copy, err error) {
 	for _, path := range locate.IDPaths(s.policy.Roots, id) {
-		copies = append(copies, s.Inspect(path)...)
+		found, err := s.Inspect(path)
+		if err != nil {
+			return nil, err
+		}
+		copies = append(copies, withID(found, id)...)
 	}
-	return copies
+	return copies, nil
+}
+
+func withID(copies []Copy, id BuildID) []Copy {
+	return slices.DeleteFunc(copies, func(c Copy) bool { return c.ID != id })
 }
 
 // inspect reads the entries afresh, since they may have changed since the scan.
-func (c *Catalog) inspect(entries []Entry) (copies []Copy) {
+func (c *Catalog) inspect(entries []Entry) (copies []Copy, err error) {
 	for _, e := range entries {
-		if found, err := c.inspectOne(e); err == nil {
+		found, err := c.inspectOne(e)
+		if shortage.Is(err) {
+			return nil, err
+		}
+		if err == nil {
 			copies = append(copies, found)
 		}
 	}
 	slices.SortStableFunc(copies, func(a, b Copy) int { return cmp.Compare(b.score(), a.score()) })
-	return copies
+	return copies, nil
 }
 
 func (c *Copy) score() int {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/shortage"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
 )
 
@@ -21,52 +22,63 @@ var sniffed, _ = lru.New[access.Stamp, []string](1 << 13) // fails only for a si
 // A true stamp can cost more than reading headers does, so only a compressed file
 // gets one. Of any other, only that it is one binary is remembered: if a write
 // that its identity missed makes that untrue, opening it says so.
-func sniff(f *os.File, identity access.Identity) ([]string, access.Stamp) {
-	stamp := access.Stamp{Identity: identity}
+func sniff(f *os.File, identity access.Identity) (arches []string, stamp access.Stamp, err error) {
+	stamp = access.Stamp{Identity: identity}
 	if arches, known := sniffed.Get(stamp); known {
-		return arches, stamp
+		return arches, stamp, nil
 	}
-	if !object.IsPacked(f) {
-		arches, _ := object.Sniff(f) // what cannot be read does not show
-		if slices.Equal(arches, []string{""}) {
-			sniffed.Add(stamp, arches)
+	isPacked := object.IsPacked(f)
+	if isPacked {
+		stamp, err = access.StampOf(f)
+		if err != nil {
+			return nil, stamp, err
 		}
-		return arches, stamp
+		if arches, known := sniffed.Get(stamp); known {
+			return arches, stamp, nil
+		}
 	}
-	stamp, err := access.StampOf(f)
-	if err != nil {
-		return nil, stamp
-	}
-	if arches, known := sniffed.Get(stamp); known {
-		return arches, stamp
-	}
-	arches, err := object.Sniff(f)
-	if err == nil {
+	arches, err = object.Sniff(f)
+	if err == nil && (isPacked || slices.Equal(arches, []string{""})) {
 		sniffed.Add(stamp, arches)
 	}
-	return arches, stamp
+	return arches, stamp, err
 }
 
 // writebackTime is when the kernel has written a file back by itself, so that settling it costs no I/O.
 const writebackTime = time.Minute
 
 // readID returns an entry's build ID, and whether that holds for as long as the entry's stamp does.
-func (c *Catalog) readID(e Entry) (id BuildID, lasting bool) {
+func (c *Catalog) readID(e Entry) (id BuildID, lasting bool, err error) {
 	f, err := c.openFileInTime(e.Target.Path)
 	if err != nil {
-		return "", false
+		return "", false, err
 	}
 	defer f.Close()
-	rested := time.Since(time.Unix(0, e.stamp.Changed)) > writebackTime
-	lasting = object.IsPacked(f) || rested && access.Settle(f, e.stamp.Identity)
+	id, err = idOf(f, e)
+	if err != nil {
+		return "", false, err
+	}
+	writtenBack := time.Since(e.File.Changed) > writebackTime
+	return id, object.IsPacked(f) || writtenBack && access.Settle(f, e.stamp.Identity), nil
+}
+
+func idOf(f *os.File, e Entry) (BuildID, error) {
 	if e.IsGSYM {
-		id, _ = source.GSYMID(f) // a damaged file has no ID
-		return id, lasting
+		return source.GSYMID(f)
 	}
 	binary, err := object.Open(f, e.Target.Arch)
 	if err != nil {
-		return "", false
+		return "", err
 	}
 	defer binary.Close()
-	return binary.ID, lasting
+	return binary.ID, nil
+}
+
+// onlyShortage drops any other error. A file that is damaged or private is left out
+// of a catalog, but a lack of descriptors or memory must not make one vanish.
+func onlyShortage(err error) error {
+	if shortage.Is(err) {
+		return err
+	}
+	return nil
 }

@@ -17,6 +17,9 @@ type index struct {
 	byName  map[string][]Entry
 	ids     map[stampedSlice]BuildID // those that last, to spare the next scan
 	expires time.Time                // when another scan is allowed
+
+	// These are shortages that made the scan miss files, and files or their IDs.
+	missedFile, missedID error
 }
 
 type stampedSlice struct {
@@ -24,37 +27,54 @@ type stampedSlice struct {
 	arch string
 }
 
-// IDs returns every build ID in the catalog, in order.
-func (c *Catalog) IDs() []BuildID { return slices.Sorted(maps.Keys(c.currentIndex().byID)) }
-
-// HasIDPrefix reports whether some build ID starts with a prefix.
-func (c *Catalog) HasIDPrefix(prefix BuildID) bool {
-	found := search(c, func(x *index) []BuildID {
-		for id := range x.byID {
-			if strings.HasPrefix(string(id), string(prefix)) {
-				return []BuildID{id}
-			}
-		}
-		return nil
-	})
-	return len(found) > 0
+// A Build is a build ID that a catalog has.
+type Build struct {
+	ID       BuildID
+	OnlyGSYM bool // no binary or debug file has it
 }
 
-// HasBinary reports whether a build is there as more than a .gsym file.
-func (c *Catalog) HasBinary(id BuildID) bool {
-	return slices.ContainsFunc(c.currentIndex().byID[id], func(e Entry) bool { return !e.IsGSYM })
+// Builds returns every build in the catalog, by ID.
+func (c *Catalog) Builds() (builds []Build, err error) {
+	x := c.currentIndex()
+	for _, id := range slices.Sorted(maps.Keys(x.byID)) {
+		hasBinary := slices.ContainsFunc(x.byID[id], func(e Entry) bool { return !e.IsGSYM })
+		builds = append(builds, Build{ID: id, OnlyGSYM: !hasBinary})
+	}
+	return builds, x.missedID
+}
+
+// HasIDPrefix reports whether some build ID starts with a prefix.
+func (c *Catalog) HasIDPrefix(prefix BuildID) (bool, error) {
+	found, err := search(c, func(x *index) ([]BuildID, error) {
+		for id := range x.byID {
+			if strings.HasPrefix(string(id), string(prefix)) {
+				return []BuildID{id}, nil
+			}
+		}
+		return nil, x.missedID
+	})
+	return len(found) > 0, err
 }
 
 // ByID returns the copies of a build.
-func (c *Catalog) ByID(id BuildID) []Copy {
-	return search(c, func(x *index) []Copy {
-		return slices.DeleteFunc(c.inspect(x.byID[id]), func(found Copy) bool { return found.ID != id })
+func (c *Catalog) ByID(id BuildID) ([]Copy, error) {
+	return search(c, func(x *index) ([]Copy, error) {
+		if len(x.byID[id]) == 0 {
+			return nil, x.missedID
+		}
+		copies, err := c.inspect(x.byID[id])
+		return withID(copies, id), err
 	})
 }
 
 // ByName returns the binaries that a log could mean by a file name, which may be of several builds.
-func (c *Catalog) ByName(name string) []Copy {
-	return search(c, func(x *index) []Copy { return c.inspect(x.byName[plainName(name)]) })
+func (c *Catalog) ByName(name string) ([]Copy, error) {
+	return search(c, func(x *index) ([]Copy, error) {
+		if x.missedFile != nil { // it may be the one that is meant
+			return nil, x.missedFile
+		}
+		return c.inspect(x.byName[plainName(name)])
+	})
 }
 
 // plainName drops what packaging adds to a name, and spells a kernel module's as the kernel does.
@@ -73,12 +93,12 @@ func plainName(name string) string {
 
 // search asks the last scan, and a newer one if that finds nothing. After a hit
 // it scans in the background, in case a better copy has come.
-func search[T any](c *Catalog, find func(*index) []T) []T {
+func search[T any](c *Catalog, find func(*index) ([]T, error)) ([]T, error) {
 	last := c.index.Load()
 	if last == nil {
 		return find(c.currentIndex())
 	}
-	found := find(last)
+	found, _ := find(last) // an error may have passed
 	if len(found) == 0 {
 		return find(c.currentIndex())
 	}
@@ -88,7 +108,7 @@ func search[T any](c *Catalog, find func(*index) []T) []T {
 			c.scanIfExpired()
 		}()
 	}
-	return found
+	return found, nil
 }
 
 // currentIndex returns an index that is no older than the rate of scans allows.
@@ -107,18 +127,21 @@ func (c *Catalog) scanIfExpired() *index {
 	x := &index{byID: map[BuildID][]Entry{}, byName: map[string][]Entry{}, ids: map[stampedSlice]BuildID{}}
 	for e, err := range c.Walk() {
 		if err != nil {
+			x.missedFile = cmp.Or(x.missedFile, onlyShortage(err))
 			continue // as if the folder were empty
 		}
 		slice := stampedSlice{e.stamp, e.Target.Arch}
 		id, lasting := last.ids[slice]
 		if !lasting {
-			id, lasting = c.readID(e)
+			id, lasting, err = c.readID(e)
+			x.missedID = cmp.Or(x.missedID, onlyShortage(err))
 		}
 		if lasting {
 			x.ids[slice] = id
 		}
 		x.add(e, id)
 	}
+	x.missedID = cmp.Or(x.missedID, x.missedFile)
 	// Debuggers ask for many IDs that are not here, so scans get a fifth of the time at most.
 	x.expires = start.Add(max(Recheck, 5*time.Since(start)))
 	c.index.Store(x)

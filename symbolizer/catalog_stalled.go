@@ -2,6 +2,7 @@ package symbolizer
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"slices"
@@ -53,17 +54,17 @@ func (c *Catalog) stalledEntries(dir string, child fs.DirEntry) []Entry {
 
 // awaitEntries is entriesFor for a caller who must have the answer. It waits
 // for any name but a stalled folder, so that ls -l can pass over that.
-func (c *Catalog) awaitEntries(dir, name string) []Entry {
+func (c *Catalog) awaitEntries(dir, name string) ([]Entry, error) {
 	entries, err := c.entriesFor(dir, name, c.openInTime)
-	if err == nil {
-		return entries
+	if !errors.Is(err, stall.ErrTimeout) {
+		return entries, err
 	}
 	children, _ := c.policy().List(dir) // without them, we wait
 	if i := slices.IndexFunc(children, func(child fs.DirEntry) bool { return child.Name() == name }); i >= 0 {
 		entries = c.stalledEntries(dir, children[i])
 	}
-	if entries == nil {
-		entries, _ = c.entriesFor(dir, name, c.policy().Open) // no timeout, so no error
+	if entries != nil {
+		return entries, nil
 	}
-	return entries
+	return c.entriesFor(dir, name, c.policy().Open)
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,17 +64,48 @@ func TestTheBestCopyOfABuildComesFirst(t *testing.T) {
 				t.Errorf("got %+v, want %q", copies, names)
 			}
 		}
-		want(c.ByID(r.id), "symbols", "app")
-		want(c.ByName("app.debug"), "app")
-		want(c.ByID("other"))
+		want(must(c.ByID(r.id)), "symbols", "app")
+		want(must(c.ByName("app.debug")), "app")
+		want(must(c.ByID("other")))
 
 		r.Run("cp whole src/late")
 		time.Sleep(symbolizer.Recheck)
-		if ids := c.IDs(); !slices.Equal(ids, []symbolizer.BuildID{r.id}) || !c.HasIDPrefix(r.id[:1]) || c.HasIDPrefix(r.id[1:]) {
-			t.Errorf("the IDs are %v", ids)
+		if builds := must(c.Builds()); !slices.Equal(builds, []symbolizer.Build{{ID: r.id}}) {
+			t.Errorf("the builds are %v", builds)
 		}
-		want(c.ByID(r.id), "late", "symbols", "app")
+		if !must(c.HasIDPrefix(r.id[:1])) || must(c.HasIDPrefix(r.id[1:])) {
+			t.Error("the prefixes are wrong")
+		}
+		want(must(c.ByID(r.id)), "late", "symbols", "app")
 	})
+}
+
+// This test lowers the whole process's limit, so it must not be parallel.
+func TestAShortageHidesNoFile(t *testing.T) {
+	r := newRelease(t)
+	e := newEngine(t, symbolizer.Options{})
+	c := must(e.Catalog(r.Path))
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max}); err != nil {
+		t.Fatal(err)
+	}
+	failures := map[string]error{}
+	_, failures["Find"] = c.Find(c.Dir(), "whole")
+	_, failures["ByName"] = c.ByName("whole")
+	_, failures["ByID"] = c.ByID(r.id)
+	_, failures["Builds"] = c.Builds()
+	_, failures["Inspect"] = e.Inspect(r.whole)
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	for name, err := range failures {
+		if !errors.Is(err, syscall.EMFILE) {
+			t.Errorf("%s gave %v", name, err)
+		}
+	}
 }
 
 func TestACatalogNeedsAFolder(t *testing.T) {

@@ -1,6 +1,7 @@
 package symbolizer
 
 import (
+	"cmp"
 	"io/fs"
 	"iter"
 )
@@ -9,8 +10,10 @@ import (
 // A folder that cannot be read is yielded as an error.
 func (c *Catalog) Walk() iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		for pending := []string{c.dir}; len(pending) > 0; pending = pending[1:] {
+		pending := []string{c.dir}
+		for len(pending) > 0 {
 			entries, err := c.listForWalk(pending[0])
+			pending = pending[1:]
 			if err != nil && !yield(Entry{}, err) {
 				return
 			}
@@ -37,5 +40,6 @@ func (c *Catalog) listForWalk(dir string) ([]Entry, error) {
 		}
 		return c.policy().List(dir)
 	})
-	return c.entriesOf(dir, children, c.openInTime), err
+	entries, entriesErr := c.entriesOf(dir, children, c.openInTime)
+	return entries, cmp.Or(err, entriesErr)
 }

@@ -155,7 +155,8 @@ func (p *Policy) openOnce(path string, check func(Info) error) (*os.File, Info, 
 	}
 	defer unix.Close(handle)
 	fd := -1
-	if err = check(info); err == nil {
+	err = check(info)
+	if err == nil {
 		fd, err = retry(func() (int, error) { return unix.Open(procPath(handle), unix.O_RDONLY|unix.O_CLOEXEC, 0) })
 	}
 	if err != nil {

@@ -16,7 +16,7 @@ func TestGuardCatchesATruncatedFile(t *testing.T) {
 	defer f.Close()
 	err = f.Truncate(1 << 20)
 	region, mapErr := File(f)
-	if err = errors.Join(err, mapErr, f.Truncate(0)); err != nil {
+	if err := errors.Join(err, mapErr, f.Truncate(0)); err != nil {
 		t.Fatal(err)
 	}
 	defer region.Close()

@@ -121,7 +121,8 @@ func (t *Table) Function(i int, fn *gsym.Function) error {
 	t.lines, errs[1] = t.decode(t.lines, h.lines, h.entry)
 	t.calls, errs[2] = t.decode(t.calls, h.calls, h.entry)
 	*fn = gsym.Function{Rows: fn.Rows[:0], Inlines: fn.Inlines[:0]}
-	if err = cmp.Or(err, errs[0], errs[1], errs[2]); err == nil && len(t.lines) > 0 {
+	err = cmp.Or(err, errs[0], errs[1], errs[2])
+	if err == nil && len(t.lines) > 0 {
 		fn.Range = gsym.Range{Start: h.entry, End: t.lines[len(t.lines)-1].End}
 		fn.Name, fn.Rows = t.builder.String(cString(t.names, h.name)), t.appendRows(fn.Rows, h.unit)
 		fn.Inlines, err = t.appendInlines(fn.Inlines, h)

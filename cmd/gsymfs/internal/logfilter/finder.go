@@ -1,6 +1,7 @@
 package logfilter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -70,21 +71,37 @@ func (f *finder) find(ref reference) *searchResult {
 
 	result, known := f.recent.Get(ref)
 	if !known || !time.Now().Before(result.expires) {
-		result = f.search(ref, paths)
+		s := search{finder: f}
+		result = s.run(ref, paths)
 		result.expires = time.Now().Add(symbolizer.Recheck)
 		f.recent.Add(ref, result)
 	}
 	return result
 }
 
-func (f *finder) search(ref reference, paths []string) *searchResult {
+// A search reads straight through and keeps its first shortage, after which it has no
+// result: the file that it missed may be the one that the log means.
+type search struct {
+	*finder
+	shortage error
+}
+
+func (s *search) check(copies []symbolizer.Copy, err error) []symbolizer.Copy {
+	s.shortage = cmp.Or(s.shortage, err)
+	return copies
+}
+
+func (s *search) run(ref reference, paths []string) *searchResult {
 	result := &searchResult{}
 	if !ref.nameOnly {
 		for _, path := range paths {
-			result.atLogPath = append(result.atLogPath, f.engine.Inspect(path)...)
+			result.atLogPath = append(result.atLogPath, s.check(s.engine.Inspect(path))...)
 		}
 	}
-	result.candidates, result.err = f.candidates(ref, paths)
+	result.candidates, result.err = s.candidates(ref, paths)
+	if s.shortage != nil {
+		return &searchResult{err: s.shortage}
+	}
 	for i, c := range result.candidates {
 		// A folder of debug files has no code, but this machine may have the same build.
 		if id := c.best().ID; id != "" && c.loadable() == nil {
@@ -98,20 +115,20 @@ func withID(copies []symbolizer.Copy, id symbolizer.BuildID) candidate {
 	return slices.DeleteFunc(slices.Clone(copies), func(c symbolizer.Copy) bool { return c.ID != id })
 }
 
-func (f *finder) candidates(ref reference, paths []string) ([]candidate, error) {
-	if copies := f.inCatalog(ref.id); len(copies) > 0 {
+func (s *search) candidates(ref reference, paths []string) ([]candidate, error) {
+	if copies := s.inCatalog(ref.id); len(copies) > 0 {
 		return []candidate{copies}, nil
 	}
-	name, files := f.byLongestPath(ref, paths)
+	name, files := s.byLongestPath(ref, paths)
 	if ref.id != "" {
-		files = append(files, f.engine.InspectID(ref.id)...)
+		files = append(files, s.check(s.engine.InspectID(ref.id))...)
 		if copies := withID(files, ref.id); len(copies) > 0 {
 			return []candidate{copies}, nil
 		}
 	}
 	switch {
-	case len(files) == 0 && f.catalog != nil:
-		return nil, fmt.Errorf("%s is %w in %s", name, errMissing, f.catalog.Dir())
+	case len(files) == 0 && s.catalog != nil:
+		return nil, fmt.Errorf("%s is %w in %s", name, errMissing, s.catalog.Dir())
 	case len(files) == 0:
 		return nil, fmt.Errorf("%s is %w; give the folder that holds it", name, errMissing)
 	case ref.id != "":
@@ -119,20 +136,20 @@ func (f *finder) candidates(ref reference, paths []string) ([]candidate, error) 
 	case ref.deleted:
 		return nil, fmt.Errorf("%s was replaced while it ran, so its build is not known", name)
 	}
-	return f.groupByBuild(files), nil
+	return s.groupByBuild(files), nil
 }
 
-func (f *finder) inCatalog(id symbolizer.BuildID) candidate {
-	if f.catalog == nil || id == "" {
+func (s *search) inCatalog(id symbolizer.BuildID) candidate {
+	if s.catalog == nil || id == "" {
 		return nil
 	}
-	return f.catalog.ByID(id)
+	return s.check(s.catalog.ByID(id))
 }
 
 // byLongestPath returns the binaries for the longest of the paths that has any, and the name to call them by.
-func (f *finder) byLongestPath(ref reference, paths []string) (name string, files []symbolizer.Copy) {
+func (s *search) byLongestPath(ref reference, paths []string) (name string, files []symbolizer.Copy) {
 	for _, path := range slices.Backward(paths) {
-		if files := f.byPath(ref, path); len(files) > 0 {
+		if files := s.byPath(ref, path); len(files) > 0 {
 			return filepath.Base(path), files
 		}
 	}
@@ -142,32 +159,32 @@ func (f *finder) byLongestPath(ref reference, paths []string) (name string, file
 // byPath returns the binaries that a path in the log could be. With a catalog, a
 // file elsewhere on this machine counts only if a build ID can vouch for it:
 // the log may come from a machine with another libc.
-func (f *finder) byPath(ref reference, path string) []symbolizer.Copy {
+func (s *search) byPath(ref reference, path string) []symbolizer.Copy {
 	var files []symbolizer.Copy
-	if f.catalog != nil {
-		files = f.inCatalogByPath(path)
+	if s.catalog != nil {
+		files = s.inCatalogByPath(path)
 	}
-	if !ref.nameOnly && (f.catalog == nil || ref.id != "") {
-		files = append(files, f.engine.Inspect(path)...)
+	if !ref.nameOnly && (s.catalog == nil || ref.id != "") {
+		files = append(files, s.check(s.engine.Inspect(path))...)
 	}
 	return files
 }
 
 // inCatalogByPath goes by the file name, unless the whole path leads to one of several files with that name.
-func (f *finder) inCatalogByPath(path string) []symbolizer.Copy {
-	files := f.catalog.ByName(filepath.Base(path))
+func (s *search) inCatalogByPath(path string) []symbolizer.Copy {
+	files := s.check(s.catalog.ByName(filepath.Base(path)))
 	if len(files) <= 1 || !filepath.IsAbs(path) {
 		return files
 	}
-	atPath := f.engine.Inspect(path)
-	if len(atPath) > 0 && access.Within(atPath[0].File.Path, f.catalog.Dir()) {
+	atPath := s.check(s.engine.Inspect(path))
+	if len(atPath) > 0 && access.Within(atPath[0].File.Path, s.catalog.Dir()) {
 		return atPath
 	}
 	return files
 }
 
 // groupByBuild sorts files into builds, and adds the copies that go by other names.
-func (f *finder) groupByBuild(files []symbolizer.Copy) []candidate {
+func (s *search) groupByBuild(files []symbolizer.Copy) []candidate {
 	var builds []candidate
 	for _, file := range files {
 		i := slices.IndexFunc(builds, func(c candidate) bool { return sameBuild(*c.best(), file) })
@@ -178,7 +195,7 @@ func (f *finder) groupByBuild(files []symbolizer.Copy) []candidate {
 		}
 	}
 	for i, build := range builds {
-		if copies := f.inCatalog(build.best().ID); len(copies) > 0 {
+		if copies := s.inCatalog(build.best().ID); len(copies) > 0 {
 			builds[i] = copies
 		}
 	}
