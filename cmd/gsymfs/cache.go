@@ -35,7 +35,11 @@ func cacheCommand() *cli.Command {
    gsymfs cache prune --older-than 720h`,
 			Flags: sharedFlags(
 				switchFlag("all", "remove every entry"),
-				&cli.DurationFlag{Name: "older-than", Usage: "also remove what has not been used for `TIME`, such as 720h", DefaultText: "no limit"},
+				&cli.DurationFlag{
+					Name:        "older-than",
+					Usage:       "also remove what has not been used for `TIME`, such as 720h",
+					DefaultText: "no limit",
+				},
 			),
 			Action: withStore(pruneCache),
 		}},

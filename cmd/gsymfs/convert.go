@@ -76,10 +76,10 @@ func convertTo(c *cli.Context, path string, found *locate.Found) error {
 		return about(path, withMissing(err, found))
 	}
 	for _, warning := range slices.Concat(found.Warnings, result.Warnings) {
-		complain("%s: warning: %s", path, warning)
+		printError("%s: warning: %s", path, warning)
 	}
 	for _, missing := range found.Missing {
-		complain("%s: warning: debug data is missing; sought %s", path, missing)
+		printError("%s: warning: debug data is missing; sought %s", path, missing)
 	}
 	if err := writeImage(out, result.Image); err != nil {
 		return about(out, err)
@@ -136,7 +136,8 @@ func writeImage(path string, image *gsym.Image) error {
 	if err != nil {
 		return err
 	}
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	pending, err := renameio.NewPendingFile(path,
+		renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
 	}

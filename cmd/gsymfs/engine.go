@@ -90,7 +90,7 @@ func withBinary(c *cli.Context, path string, run func(*symbolizer.Binary) error)
 		}
 		defer b.Close()
 		for _, warning := range b.Info().Warnings {
-			complain("%s: warning: %s", path, warning)
+			printError("%s: warning: %s", path, warning)
 		}
 		return run(b)
 	})

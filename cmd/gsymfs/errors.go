@@ -26,10 +26,10 @@ func report(err error) int {
 		return int(status)
 	}
 	if isUsageError(err) {
-		complain("%v (see --help)", err)
+		printError("%v (see --help)", err)
 		return exitUsage
 	}
-	complain("%v", err)
+	printError("%v", err)
 	return exitFailed
 }
 
@@ -48,8 +48,8 @@ func isUsageError(err error) bool {
 	return ok || errors.Is(err, standin.ErrUsage) || errors.Is(err, symbolizer.ErrBadURL)
 }
 
-// complain writes a message to standard error, escaped so that no name in it can break the line.
-func complain(format string, args ...any) {
+// printError writes a message to standard error, escaped so that no name in it can break the line.
+func printError(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "gsymfs:", names.Text(fmt.Sprintf(format, args...)))
 }
 

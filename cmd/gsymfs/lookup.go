@@ -92,7 +92,7 @@ func printAnswers(c *cli.Context, addresses []string, lookup batch.LookupFunc) e
 	answers.OnError = func(err error) {
 		if message := err.Error(); !printed[message] {
 			printed[message] = true
-			complain("%s", message)
+			printError("%s", message)
 		}
 	}
 	var err error

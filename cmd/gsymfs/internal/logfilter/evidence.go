@@ -1,6 +1,7 @@
 package logfilter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,7 +48,7 @@ func (b *build) check(t *trace, g *group, kernel *kernelVersion) error {
 	for _, frame := range g.frames {
 		at, err := b.addressOf(frame)
 		if err == nil {
-			err = errors.Join(b.checkCodeDump(frame, at, sameBanner), b.checkCall(t, frame, at))
+			err = cmp.Or(b.checkCodeDump(frame, at, sameBanner), b.checkCall(t, frame, at))
 		}
 		if isMismatch(err) {
 			return err

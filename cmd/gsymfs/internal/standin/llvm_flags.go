@@ -2,6 +2,7 @@ package standin
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -73,7 +74,10 @@ func (t *llvmSymbolizer) parseFlags(args []string) (done bool, err error) {
 
 // assignFlag defines a flag that sets a variable to a fixed value.
 func assignFlag[T any](flags *pflag.FlagSet, name string, variable *T, value T, usage string) {
-	flags.BoolFunc(name, usage, func(string) error {
+	flags.BoolFunc(name, usage, func(given string) error {
+		if given != "true" { // --debuginfod=false must not turn the servers on
+			return errors.New("it takes no value")
+		}
 		*variable = value
 		return nil
 	})

@@ -96,6 +96,7 @@ func TestFailures(t *testing.T) {
 		{Symbolizer, "--bogus", ErrUsage, "unknown flag: --bogus"},
 		{Symbolizer, "--output-style=XML", ErrUsage, "--output-style must be"},
 		{Symbolizer, "--functions=all", ErrUsage, "--functions must be"},
+		{Symbolizer, "--debuginfod=false", ErrUsage, "takes no value"},
 		{Symbolizer, "--obj=app --build-id=ab12", ErrUsage, "not both"},
 		{Symbolizer, "--obj=absent 0x401000", fs.ErrNotExist, "absent: "},
 		{Symbolizer, "--obj=notes 0x401000", object.ErrNotBinary, "notes: "},
