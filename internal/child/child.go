@@ -4,17 +4,20 @@
 // A package declares a [Task], and calls its Serve method from an init function.
 // [Task.Call] starts the program again with the task's name as argv[0], and in
 // that process Serve runs the function and exits. The request travels as gob on
-// standard input, the reply on standard output, and files as descriptors from 3 up.
+// standard input, the reply on descriptor 3, and files as the descriptors after it.
+// Standard output is dropped, since any package's init function may print there.
 //
 // Any number of calls may run at once.
 package child
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -36,13 +39,15 @@ var (
 type Task[Request, Reply any] struct {
 	// Name is the child's argv[0], as ps shows it. No two tasks may share one.
 	Name string
-	// Run does the work, in the child. It must not write to standard output.
+	// Run does the work, in the child.
 	Run func(Request, []*os.File) (Reply, error)
 	// Errors are those of Run that [errors.Is] still finds in what Call returns.
 	Errors []error
 	// Outlives lets the child finish if its parent dies. Otherwise it is killed.
 	Outlives bool
 }
+
+const replyDescriptor = 3
 
 // A response is what Run returned, as the child sends it.
 type response[Reply any] struct {
@@ -73,14 +78,14 @@ func (t *Task[Request, Reply]) serve() error {
 	}
 	files := make([]*os.File, fileCount)
 	for i := range files {
-		files[i] = os.NewFile(uintptr(3+i), "file "+strconv.Itoa(i))
+		files[i] = os.NewFile(uintptr(replyDescriptor+1+i), "file "+strconv.Itoa(i))
 	}
 	var request Request
 	if err := gob.NewDecoder(os.Stdin).Decode(&request); err != nil {
 		return err
 	}
 	reply, err := t.Run(request, files)
-	return gob.NewEncoder(os.Stdout).Encode(&response[Reply]{reply, encodeError(err, t.Errors)})
+	return gob.NewEncoder(os.NewFile(replyDescriptor, "reply")).Encode(&response[Reply]{reply, encodeError(err, t.Errors)})
 }
 
 // Call runs the task in a child, which gets the given open files, and returns
@@ -91,14 +96,15 @@ func (t *Task[Request, Reply]) serve() error {
 // [shortage.Is] tells whether the child lacked resources.
 func (t *Task[Request, Reply]) Call(ctx context.Context, request Request, files ...*os.File) (Reply, error) {
 	var none Reply
-	var stdin, stdout, stderr bytes.Buffer
+	var stdin, stderr bytes.Buffer
 	if err := gob.NewEncoder(&stdin).Encode(&request); err != nil {
 		return none, err
 	}
 	// This path holds even after an upgrade has replaced the program.
 	cmd := exec.CommandContext(ctx, "/proc/self/exe")
 	cmd.Args = []string{t.Name, strconv.Itoa(len(files))}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = &stdin, &stdout, &stderr
+	cmd.Stdin = &stdin
+	cmd.Stderr = &stderr
 	cmd.ExtraFiles = files
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is the parent's to handle
 	if !t.Outlives {
@@ -107,14 +113,32 @@ func (t *Task[Request, Reply]) Call(ctx context.Context, request Request, files 
 		defer runtime.UnlockOSThread()
 		cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	}
-	if err := cmd.Run(); err != nil {
+	reply, err := runForReply(cmd)
+	if err != nil {
 		return none, fmt.Errorf("%s %w", t.Name, exitError(err, stderr.String()))
 	}
 	var got response[Reply]
-	if err := gob.NewDecoder(&stdout).Decode(&got); err != nil {
+	if err := gob.NewDecoder(bytes.NewReader(reply)).Decode(&got); err != nil {
 		return none, fmt.Errorf("%s %w: %w", t.Name, ErrLost, err)
 	}
 	return got.Reply, got.Err.decode(t.Errors)
+}
+
+// runForReply runs a command, and returns what it writes to its replyDescriptor.
+func runForReply(cmd *exec.Cmd) ([]byte, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	cmd.ExtraFiles = append([]*os.File{w}, cmd.ExtraFiles...)
+	err = cmd.Start()
+	_ = w.Close() // so that the read ends when the child does
+	if err != nil {
+		return nil, err
+	}
+	reply, err := io.ReadAll(r)
+	return reply, cmp.Or(cmd.Wait(), err)
 }
 
 // exitError says why a child failed, given the error from running it and its standard error.

@@ -27,6 +27,7 @@ func init() { task.Serve() }
 func act(request string, files []*os.File) (pid int, err error) {
 	switch request {
 	case "number the files":
+		fmt.Println("a banner, which must not spoil the reply")
 		for i, f := range files {
 			fmt.Fprint(f, i)
 		}
