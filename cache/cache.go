@@ -22,6 +22,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -80,6 +81,9 @@ type Store struct {
 
 // New returns the store in dir, which is made when first written to.
 func New(dir string, options Options) (*Store, error) {
+	if dir == "" {
+		return nil, errors.New("the cache needs a folder")
+	}
 	if options.Capacity != 0 {
 		if err := CheckCapacity(options.Capacity); err != nil {
 			return nil, err

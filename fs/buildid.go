@@ -48,12 +48,11 @@ func (f idFolder) lookup(_ *request, name string) (node, error) {
 func (f idFolder) linkFor(folder, name string) (node, error) {
 	digits, _, _ := strings.Cut(name, ".")
 	suffix := name[len(digits):]
-	// Apple's tools print a UUID with dashes.
-	id, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(digits), "-", ""))
+	id, err := symbolizer.ParseBuildID(digits)
 	if err != nil || suffix != "" && suffix != debugSuffix && suffix != debugGSYMSuffix {
 		return nil, fs.ErrNotExist
 	}
-	copies, err := f.catalog.ByID(symbolizer.BuildID(id))
+	copies, err := f.catalog.ByID(id)
 	if err != nil {
 		return nil, err
 	}

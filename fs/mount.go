@@ -96,7 +96,7 @@ func (s *Server) start() error {
 }
 
 // Serve returns when the file system is unmounted, or unmounts it when ctx ends.
-// It first waits for the cache's writes and for uploads, whose failures it only logs.
+// Before it returns, it waits for the cache's writes and for uploads, whose failures it only logs.
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.tree.symbolizer.Close()
 	const sweepInterval = 5 * time.Second

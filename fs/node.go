@@ -70,11 +70,7 @@ type content struct {
 	oversized bool
 }
 
-func (c content) close() {
-	if c.binary != nil {
-		c.binary.Close()
-	}
-}
+func (c content) close() { c.binary.Close() }
 
 // A link is a symbolic link.
 type link struct {

@@ -4,19 +4,22 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // After ESTALE the kernel looks a name up and opens it once more, and then gives
 // the error to the caller. A pin makes sure of that second try: it keeps the file
-// for that caller's lookup and open, however the binary changes or the server lags.
+// for that caller's lookup and open, however the binary changes meanwhile.
 type pin struct {
 	pid  uint32
 	file *readyFile
 	held content
 }
 
-// pinTimeout frees the pin of a caller that was killed before its second try.
-const pinTimeout = 10 * time.Second
+// pinTimeout frees a pin whose second try never comes, as when the caller is killed or the
+// binary is removed. A longer one could give that caller's next open a version past its time.
+const pinTimeout = symbolizer.Recheck
 
 // pins holds one pin for each open that is between its two tries, so there are few.
 // Callers outside our PID namespace all have pid 0, and so may use one another's.

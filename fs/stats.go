@@ -38,7 +38,7 @@ var counters = [NumCounters]struct{ name, help string }{
 	Errors:      {"errors", "Binaries that could not be read or converted."},
 }
 
-var counterFor = [...]Counter{
+var counterFor = map[symbolizer.EventKind]Counter{
 	symbolizer.EventConversion: Conversions,
 	symbolizer.EventCacheHit:   CacheHits,
 	symbolizer.EventBucketHit:  RemoteHits,

@@ -34,7 +34,9 @@ func newTree(source string, options Options) (*tree, error) {
 	engine.WorldReadable = engine.WorldReadable || options.AllowOther
 	engine.StallTimeout = cmp.Or(engine.StallTimeout, stallTimeout)
 	engine.Observe = func(e symbolizer.Event) {
-		t.stats.add(counterFor[e.Kind], e.Took)
+		if counter, ok := counterFor[e.Kind]; ok {
+			t.stats.add(counter, e.Took)
+		}
 		if observe := options.Symbolizer.Observe; observe != nil {
 			observe(e)
 		}

@@ -106,11 +106,15 @@ func TestTheRetryAfterESTALEAlwaysOpens(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				k := newKernel(t)
 				k.build("app", 1)
-				if _, status := k.tryCat(path); status != errStale {
+				placeholder := k.mustLookup(path).NodeId
+				k.lookup("app/lookup/0") // a miss, which converts
+				// The first try comes just before the binary is due to be checked, and the second just after.
+				time.Sleep(symbolizer.Recheck - time.Millisecond)
+				if _, status := k.open(placeholder); status != errStale {
 					t.Fatalf("the first try gave %v", status)
 				}
 				k.build("app", 2)
-				time.Sleep(2 * symbolizer.Recheck)
+				time.Sleep(2 * time.Millisecond)
 				rebuilt := k.as(k.pid + 1).mustCat(path)
 
 				if entry := k.mustLookup(path); entry.EntryTimeout() != 0 {
@@ -125,6 +129,19 @@ func TestTheRetryAfterESTALEAlwaysOpens(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAPinWithNoSecondTryDoesNotLinger(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newKernel(t)
+		k.build("app", 1)
+		k.tryCat("app/symbols")
+		k.build("app", 2)
+		time.Sleep(symbolizer.Recheck + time.Millisecond)
+		if k.mustCat("app/symbols") != k.as(k.pid+1).mustCat("app/symbols") {
+			t.Error("the caller still gets the old build")
+		}
+	})
 }
 
 func TestAVersionThatIsGoneLeadsToThePresentOne(t *testing.T) {

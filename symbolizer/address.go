@@ -6,6 +6,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/names"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
 )
 
 // An Address is a place in a binary, in any of the ways in which tools give one.
@@ -49,13 +50,16 @@ func ParseAddress(text string) (Address, error) {
 
 // Resolve returns the link-time address to look up for an address of any kind.
 func (b *Binary) Resolve(a Address) (uint64, error) {
+	m, err := b.use()
 	switch {
+	case err != nil:
+		return 0, err
 	case a.Function != "" && a.FileOffset:
 		return 0, fmt.Errorf("%w: an offset into the file names no function", ErrSyntax)
 	case a.Function != "" && a.Mapping != nil:
 		return 0, errFunctionAtRunTime
 	case a.Function != "":
-		return b.resolveInFunction(a)
+		return b.resolveInFunction(m, a)
 	case a.FileOffset && len(b.info.Segments) == 0:
 		return 0, b.whyNoSegments()
 	case a.Caller && a.Value == 0:
@@ -79,11 +83,7 @@ func (a *Address) code() uint64 {
 	return a.Value
 }
 
-func (b *Binary) resolveInFunction(a Address) (uint64, error) {
-	m, err := b.use()
-	if err != nil {
-		return 0, err
-	}
+func (b *Binary) resolveInFunction(m *module.Module, a Address) (uint64, error) {
 	found, err := m.Candidates(a.Function)
 	if err != nil {
 		return 0, err

@@ -4,20 +4,32 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // An AddressSpace answers for the run-time addresses of one process. It opens each
-// mapping's binary at its first use, and keeps that build, or that failure, until it is closed.
+// mapping's binary at its first use, and keeps that build until it is closed.
 type AddressSpace struct {
 	symbolizer *Symbolizer
 	maps       Maps
-	binaries   sync.Map // from *Mapping to mappedBinary
+	binaries   sync.Map // from *Mapping to *mappedBinary
+	closed     atomic.Bool
 }
 
 // A mappedBinary is a mapping's binary, or why it has none.
 type mappedBinary struct {
 	binary *Binary
 	err    error
+	opened time.Time
+}
+
+// retryDelay spares a stream of addresses a failing conversion for each.
+const retryDelay = 10 * time.Second
+
+func (m *mappedBinary) isWorthRetrying() bool {
+	failure, failed := errors.AsType[*Error](m.err)
+	return failed && failure.Temporary && time.Since(m.opened) >= retryDelay
 }
 
 // AddressSpace returns the address space that some maps describe.
@@ -27,10 +39,9 @@ func (s *Symbolizer) AddressSpace(maps Maps) *AddressSpace {
 
 // Close closes the binaries that were opened. It never fails.
 func (p *AddressSpace) Close() error {
+	p.closed.Store(true)
 	for _, value := range p.binaries.Range {
-		if b := value.(mappedBinary).binary; b != nil {
-			b.Close()
-		}
+		value.(*mappedBinary).binary.Close()
 	}
 	return nil
 }
@@ -39,6 +50,9 @@ func (p *AddressSpace) Close() error {
 // are set. If the file at a mapping's path is not the mapped one, the error is an [*Error].
 func (p *AddressSpace) LookupInto(ctx context.Context, answer *Answer, a Address) error {
 	answer.reset(0)
+	if p.closed.Load() {
+		return ErrClosed
+	}
 	if a.Function != "" {
 		return errFunctionAtRunTime
 	}
@@ -62,19 +76,21 @@ func (p *AddressSpace) LookupInto(ctx context.Context, answer *Answer, a Address
 }
 
 func (p *AddressSpace) binaryOf(ctx context.Context, m *Mapping) (*Binary, error) {
-	value, known := p.binaries.Load(m)
-	if !known {
+	for {
+		value, _ := p.binaries.Load(m)
+		known, _ := value.(*mappedBinary)
+		if known != nil && !known.isWorthRetrying() {
+			return known.binary, known.err
+		}
+		p.binaries.CompareAndDelete(m, known)
 		b, err := p.symbolizer.openMapped(ctx, m)
 		if _, failed := errors.AsType[*Error](err); err != nil && !failed {
 			return nil, err // ctx has ended, which says nothing of the binary
 		}
-		value, known = p.binaries.LoadOrStore(m, mappedBinary{b, err})
-		if known && b != nil {
+		if _, lost := p.binaries.LoadOrStore(m, &mappedBinary{b, err, time.Now()}); lost {
 			b.Close() // another lookup was first
 		}
 	}
-	mapped := value.(mappedBinary)
-	return mapped.binary, mapped.err
 }
 
 func (s *Symbolizer) openMapped(ctx context.Context, m *Mapping) (*Binary, error) {
@@ -82,7 +98,7 @@ func (s *Symbolizer) openMapped(ctx context.Context, m *Mapping) (*Binary, error
 	if m.Deleted {
 		return nil, newError(target, because(ErrOtherBuild, "it was deleted or replaced after it was mapped"))
 	}
-	b, err := s.Open(ctx, target)
+	b, err := s.openNow(ctx, target)
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,13 @@ package symbolizer_test
 import (
 	"errors"
 	"fmt"
+	"os/exec"
+	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"github.com/gsymfs/gsymfs/internal/testbin"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -78,4 +83,71 @@ func TestAnAddressSpaceAnswersOnlyFromTheMappedBuild(t *testing.T) {
 			t.Errorf("loaded at %#x: got %v and error %v, want %v", load, a.Frames, err, want)
 		}
 	}
+}
+
+func TestAProcessThatHasJustBeenRedeployed(t *testing.T) {
+	d := testbin.NewDir(t)
+	d.Write("app.c", []byte(`#include <stdio.h>
+		void NAME(void) {}
+		int main(void) { printf("%p\n", NAME); fflush(stdout); getchar(); }`))
+	d.Run("gcc -g -DNAME=old_build app.c -o app; gcc -g -DNAME=new_build app.c -o next")
+	target := symbolizer.Target{Path: d.Join("app")}
+	byMaps, byPID := newEngine(t, symbolizer.Options{}), newEngine(t, symbolizer.Options{})
+	byMaps.open(target.Path)
+	byPID.open(target.Path)
+
+	d.Run("mv next app")
+	app := exec.Command(target.Path)
+	input, output := must(app.StdinPipe()), must(app.StdoutPipe())
+	if err := app.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = app.Wait() })
+	defer input.Close()
+	var pc uint64
+	must(fmt.Fscan(output, &pc))
+
+	process := byMaps.AddressSpace(must(symbolizer.ReadMaps(fmt.Sprintf("/proc/%d/maps", app.Process.Pid))))
+	var a symbolizer.Answer
+	if err := process.LookupInto(t.Context(), &a, symbolizer.Address{Value: pc}); functionsOf(a.Frames) != "new_build" {
+		t.Errorf("its address space gave %v and error %v", a.Frames, err)
+	}
+	process.Close()
+	if err := process.LookupInto(t.Context(), &a, symbolizer.Address{Value: pc}); !errors.Is(err, symbolizer.ErrClosed) {
+		t.Errorf("once closed, it gave %v", err)
+	}
+	b := must(byPID.OpenRunning(t.Context(), app.Process.Pid, target))
+	defer b.Close()
+	if _, err := b.FindFunction("new_build"); err != nil {
+		t.Errorf("OpenRunning gave another build: %v", err)
+	}
+}
+
+func TestAnAddressSpaceGetsOverATemporaryFailure(t *testing.T) {
+	r := newRelease(t)
+	bucket := r.publish(t)
+	synctest.Test(t, func(t *testing.T) {
+		bucket.fail(syscall.ENOBUFS)
+		e := newEngine(t, symbolizer.Options{Bucket: bucket})
+		process := e.AddressSpace(must(symbolizer.ParseMaps("11000-12000 r-xp 1000 0:0 0 " + r.stripped)))
+		defer process.Close()
+		lookup := func() error {
+			return process.LookupInto(t.Context(), &symbolizer.Answer{}, symbolizer.Address{Value: 0x10000 + r.probe})
+		}
+		for range 3 {
+			if err := lookup(); !errors.Is(err, syscall.ENOBUFS) {
+				t.Errorf("got %v", err)
+			}
+		}
+		e.wantEvents(symbolizer.EventFailure, 1)
+		if _, err := e.Peek(symbolizer.Target{Path: r.stripped}); !errors.Is(err, syscall.ENOBUFS) {
+			t.Errorf("Peek, which a mount's info file uses, gave %v", err)
+		}
+
+		bucket.fail(nil)
+		time.Sleep(time.Minute)
+		if err := lookup(); err != nil {
+			t.Errorf("later it gave %v", err)
+		}
+	})
 }

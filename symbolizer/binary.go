@@ -18,9 +18,9 @@ type Binary struct {
 func (b *Binary) Info() *Info { return b.info }
 
 // Close gives up the binary's memory, and ends the life of every view.
-// It may be called again, and never fails.
+// It never fails, and may be called again, or on a nil Binary.
 func (b *Binary) Close() error {
-	if b.module.Swap(nil) != nil {
+	if b != nil && b.module.Swap(nil) != nil {
 		b.info.entry.Release()
 	}
 	return nil
@@ -42,8 +42,8 @@ func (b *Binary) Lookup(address uint64) ([]Frame, error) {
 	return a.Frames, err
 }
 
-// LookupInto is [Binary.Lookup] into an Answer, whose memory it reuses. It
-// allocates only when it meets a large function, a name or a path anew.
+// LookupInto is [Binary.Lookup] into an Answer, whose memory it reuses. It allocates
+// only for a large function, a name or a path that it has not met lately; see [Options.Batch].
 func (b *Binary) LookupInto(a *Answer, address uint64) error {
 	a.reset(address)
 	m, err := b.use()

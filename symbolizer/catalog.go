@@ -22,6 +22,7 @@ import (
 // each is called, and which has a given build ID or name. It reads headers only, and converts nothing.
 //
 // A file that cannot be read is left out, unless the cause is a lack of descriptors or memory, which is an error.
+// Make one with [Symbolizer.Catalog].
 type Catalog struct {
 	symbolizer *Symbolizer
 	dir        string

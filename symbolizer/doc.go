@@ -4,6 +4,7 @@
 // For one binary, [Open] needs no set-up:
 //
 //	b, err := symbolizer.Open(ctx, "build/app")
+//	if err != nil { ... }
 //	defer b.Close()
 //	frames, err := b.Lookup(0x4010a0)
 //

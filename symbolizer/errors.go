@@ -48,7 +48,7 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	if e.Info.Target.Path == "" {
+	if e.Info == nil || e.Info.Target.Path == "" {
 		return e.Err.Error()
 	}
 	return e.Info.Target.Path + ": " + e.Err.Error()

@@ -21,7 +21,7 @@ type Mapping struct {
 	// A segment is in pieces after mprotect, or once it is moved to huge pages.
 	run           gsym.Range
 	device, inode uint64
-	saved         time.Time // when a copy of the maps was
+	saved         time.Time // when the maps were read from the kernel, if that is known
 }
 
 // OnDevice reports whether the mapping's inode number means anything for a file.

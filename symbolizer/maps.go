@@ -12,6 +12,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -51,6 +52,7 @@ func ReadMaps(path string) (Maps, error) {
 	for i := range maps {
 		if live {
 			maps[i].Path = access.ProcessPath(filepath.Dir(absolute), maps[i].Path)
+			maps[i].saved = time.Now() // the process may end, and a rebuild get its file's inode
 		} else if info.Mode().IsRegular() && info.Size() > 0 {
 			maps[i].saved = info.ModTime()
 		}

@@ -2,9 +2,11 @@ package symbolizer
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -20,6 +22,15 @@ type Target struct {
 
 // A BuildID names one build: an ELF build ID, a Mach-O UUID or a PE GUID. It holds raw bytes, not hex.
 type BuildID = object.ID
+
+// ParseBuildID reads a build ID in hex. It ignores dashes, with which Apple's tools print a UUID.
+func ParseBuildID(text string) (BuildID, error) {
+	id, err := hex.DecodeString(strings.ReplaceAll(strings.TrimSpace(text), "-", ""))
+	if err != nil {
+		return "", err
+	}
+	return BuildID(id), nil
+}
 
 // Open opens one binary, or a .gsym file, with the zero [Options].
 // It converts in this process, and stops when ctx ends.
@@ -37,11 +48,23 @@ func Open(ctx context.Context, path string) (*Binary, error) {
 //
 // The error is an [*Error], ctx's cause, or [ErrClosed].
 func (s *Symbolizer) Open(ctx context.Context, target Target) (*Binary, error) {
+	return s.openTarget(ctx, target, s.tracker.Get)
+}
+
+// openNow is Open for a path that a process has mapped, whose last version may be younger than Recheck and yet another build.
+func (s *Symbolizer) openNow(ctx context.Context, target Target) (*Binary, error) {
+	return s.openTarget(ctx, target, s.tracker.GetNow)
+}
+
+// A getter is the tracker's Get or GetNow.
+type getter func(context.Context, source.Target) (*Info, error)
+
+func (s *Symbolizer) openTarget(ctx context.Context, target Target, get getter) (*Binary, error) {
 	key, err := keyOf(target)
 	if err != nil {
 		return nil, newError(target, err)
 	}
-	return s.open(ctx, key)
+	return s.open(ctx, key, get)
 }
 
 func keyOf(target Target) (source.Target, error) {
@@ -49,9 +72,9 @@ func keyOf(target Target) (source.Target, error) {
 	return source.Target{Path: path, Arch: target.Arch}, err
 }
 
-func (s *Symbolizer) open(ctx context.Context, key source.Target) (*Binary, error) {
+func (s *Symbolizer) open(ctx context.Context, key source.Target, get getter) (*Binary, error) {
 	for s.ctx.Err() == nil {
-		info, err := s.tracker.Get(ctx, key)
+		info, err := get(ctx, key)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +90,7 @@ func (s *Symbolizer) open(ctx context.Context, key source.Target) (*Binary, erro
 	return nil, ErrClosed
 }
 
-// Peek is [Symbolizer.Open] for a binary that is in memory and unchanged.
+// Peek is [Symbolizer.Open] for a binary that is in memory and unchanged, or has just failed.
 // For any other it returns [ErrNotLoaded], so it never converts.
 func (s *Symbolizer) Peek(target Target) (*Binary, error) {
 	key, err := keyOf(target)
@@ -88,7 +111,7 @@ func (s *Symbolizer) Reopen(ctx context.Context, info *Info) (*Binary, error) {
 	if !errors.Is(err, ErrNotLoaded) {
 		return b, err
 	}
-	b, err = s.open(ctx, info.key)
+	b, err = s.open(ctx, info.key, s.tracker.Get)
 	if _, failed := errors.AsType[*Error](err); failed {
 		return nil, ErrStale
 	}
@@ -102,6 +125,9 @@ func (s *Symbolizer) Reopen(ctx context.Context, info *Info) (*Binary, error) {
 // OpenID opens the debug file with a build ID, from the debug folders or else from debuginfod.
 // To find a build among binaries of any name, use [Catalog.ByID].
 func (s *Symbolizer) OpenID(ctx context.Context, id BuildID) (*Binary, error) {
+	if s.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
 	for _, path := range locate.IDPaths(s.policy.Roots, id) {
 		if _, err := s.policy.Stat(path); err != nil {
 			continue
@@ -119,27 +145,26 @@ func (s *Symbolizer) OpenID(ctx context.Context, id BuildID) (*Binary, error) {
 	if s.loader.Debuginfod == nil || id == "" {
 		return nil, newError(Target{}, because(fs.ErrNotExist, "no debug folder has a file with this build ID"))
 	}
-	return s.open(ctx, source.Target{ID: id})
+	return s.open(ctx, source.Target{ID: id}, s.tracker.Get)
 }
 
 // OpenRunning is [Symbolizer.Open] for a binary that a process has mapped. If it
 // has been deleted or rebuilt since, the file that the process still runs answers.
+// If the process is gone, or its maps cannot be read, the file at the path does.
 func (s *Symbolizer) OpenRunning(ctx context.Context, pid int, target Target) (*Binary, error) {
-	b, err := s.Open(ctx, target)
+	b, err := s.openNow(ctx, target)
 	// Looking second notices a rebuild during the conversion too.
 	process := fmt.Sprintf("/proc/%d", pid)
 	m := replacedMapping(process, target.Path)
 	if m == nil {
 		return b, err
 	}
-	if err == nil {
-		b.Close()
-	}
+	b.Close()
 	// Whoever may trace a process can open its program, but its libraries only with CAP_SYS_ADMIN.
 	for _, link := range []string{process + "/exe", fmt.Sprintf("%s/map_files/%x-%x", process, m.Start, m.End)} {
 		file, err := s.policy.Stat(link)
 		if err == nil && file.Inode == m.inode { // btrfs and overlayfs give stat another device than the maps have
-			return s.Open(ctx, Target{Path: link, Arch: target.Arch})
+			return s.openNow(ctx, Target{Path: link, Arch: target.Arch})
 		}
 	}
 	return nil, newError(target, fmt.Errorf("it is %w: the program still runs the file that it replaced", ErrOtherBuild))

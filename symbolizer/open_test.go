@@ -68,6 +68,24 @@ func TestAFailureKeepsItsKind(t *testing.T) {
 	}
 }
 
+func TestALastingFailureIsTriedAgainInTheEnd(t *testing.T) {
+	d := testbin.NewDir(t)
+	d.Run("echo nop | as -o nameless.o")
+	synctest.Test(t, func(t *testing.T) {
+		e := newEngine(t, symbolizer.Options{})
+		for _, step := range []struct {
+			wait        time.Duration
+			conversions int
+		}{{0, 1}, {time.Minute, 1}, {time.Hour, 2}} {
+			time.Sleep(step.wait)
+			if _, err := e.Open(t.Context(), symbolizer.Target{Path: d.Join("nameless.o")}); !errors.Is(err, gsym.ErrEmpty) {
+				t.Errorf("got %v", err)
+			}
+			e.wantEvents(symbolizer.EventConversion, step.conversions)
+		}
+	})
+}
+
 func TestEachHandleClosesByItself(t *testing.T) {
 	r := newRelease(t)
 	e := newEngine(t, symbolizer.Options{})
@@ -89,7 +107,7 @@ func TestEachHandleClosesByItself(t *testing.T) {
 	}
 }
 
-func TestOpenStopsWithItsContext(t *testing.T) {
+func TestOpenReturnsItsContextsCause(t *testing.T) {
 	r := newRelease(t)
 	cause := errors.New("too late")
 	ctx, cancel := context.WithCancelCause(t.Context())

@@ -54,7 +54,8 @@ func (o Options) WithDebugDirs(dirs ...string) Options {
 }
 
 // A Cache keeps entries, by a hash of their inputs, and small notes. It is an interface
-// only so that a program without a cache need not link one: *cache.Store implements it.
+// only so that a program without a cache need not link one. Pass a *cache.Store, and do
+// not implement it or call its methods: they may change in any release.
 type Cache interface {
 	// Get returns an entry as a sealed memory file, or nil for a miss.
 	Get(ctx context.Context, key [32]byte) (*os.File, error)
@@ -68,7 +69,7 @@ type Cache interface {
 	Flush() error
 }
 
-// A Bucket keeps objects by name. As with [Cache], *remote.Bucket implements it.
+// A Bucket keeps objects by name. Pass a *remote.Bucket; what is said of [Cache] holds here too.
 type Bucket interface {
 	// Get returns an object as a sealed memory file, or nil if there is none.
 	Get(ctx context.Context, name string) (*os.File, error)

@@ -1,8 +1,12 @@
 package symbolizer_test
 
 import (
+	"context"
 	"errors"
 	"io/fs"
+	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
@@ -102,14 +106,45 @@ func TestADamagedDownloadIsSoughtAgain(t *testing.T) {
 			if info := newEngine(t, options).open(r.stripped).Info(); len(info.Warnings) == 0 {
 				t.Fatal("the damage gave no warning")
 			}
+			later := func() *symbolizer.Binary {
+				options := options
+				options.Republish = republish
+				if republish {
+					time.Sleep(time.Hour) // for a miss to be forgotten
+				} else {
+					time.Sleep(24 * time.Hour)
+				}
+				return newEngine(t, options).open(r.stripped)
+			}
+			r.Run("rm -r server")
+			if info := later().Info(); info.Origin != symbolizer.Cached || len(info.DebugFiles) != 1 {
+				t.Errorf("with the file gone, it was %s from %q", info.Origin, info.DebugFiles)
+			}
 			r.serve("server", "whole")
 			wantFunctions(t, newEngine(t, options).open(r.stripped), r.probe, probeSymbol)
-			options.Republish = republish
-			if !republish {
-				time.Sleep(24 * time.Hour)
-			}
-			wantFunctions(t, newEngine(t, options).open(r.stripped), r.probe, probeFrames)
+			wantFunctions(t, later(), r.probe, probeFrames)
 		})
+	}
+}
+
+func TestOpenIDDownloadsOnce(t *testing.T) {
+	r := newRelease(t)
+	options := symbolizer.Options{Cache: &memoryCache{}, Debuginfod: []string{r.serve("server", "app.c")}}
+	first := newEngine(t, options)
+	_, err := first.OpenID(t.Context(), r.id)
+	if failure, ok := errors.AsType[*symbolizer.Error](err); !ok || !failure.Temporary || !strings.Contains(err.Error(), "wrong bytes") {
+		t.Errorf("a server's fault gave %#v", err)
+	}
+	r.serve("server", "whole")
+	downloaded := must(first.OpenID(t.Context(), r.id))
+	defer downloaded.Close()
+
+	r.Run("rm -r server")
+	cached := must(newEngine(t, options).OpenID(t.Context(), r.id))
+	defer cached.Close()
+	wantFunctions(t, cached, r.probe, probeFrames)
+	if cached.Info().Version != downloaded.Info().Version {
+		t.Errorf("it was %+v, and is %+v", downloaded.Info(), cached.Info())
 	}
 }
 
@@ -204,6 +239,41 @@ func TestCloseReportsAFailedUpload(t *testing.T) {
 	wantFunctions(t, e.open(r.whole), r.probe, probeFrames)
 	if err := e.Close(); !errors.Is(err, fault) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLocateAndCloseWithAnHTTPServer(t *testing.T) {
+	r := newRelease(t)
+	r.serve("server", "whole")
+	closed := make(chan struct{}, 1)
+	server := httptest.NewUnstartedServer(http.FileServer(http.Dir(r.Join("server"))))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			closed <- struct{}{}
+		}
+	}
+	server.Start()
+	defer server.Close()
+	e := newEngine(t, symbolizer.Options{Debuginfod: []string{server.URL}})
+	binary := must(os.Open(r.stripped))
+	defer binary.Close()
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := e.Locate(ended, binary, ""); !errors.Is(err, context.Canceled) {
+		t.Errorf("with its context ended, Locate gave %v", err)
+	}
+	found := must(e.Locate(t.Context(), binary, ""))
+	defer found.Close()
+	if name := found.DebugFile().Name(); !strings.HasPrefix(name, server.URL) {
+		t.Errorf("the debug file is %s", name)
+	}
+
+	e.Close()
+	select {
+	case <-closed:
+	case <-time.After(time.Minute): // an idle connection would last longer
+		t.Error("Close left the connection open")
 	}
 }
 

@@ -27,7 +27,7 @@ const (
 )
 
 // A Symbolizer opens binaries. Callers who ask for one together share its
-// conversion, and so do all paths with the same content.
+// conversion, and so do all paths with the same content. Make one with [New].
 type Symbolizer struct {
 	policy       access.Policy
 	stallTimeout time.Duration
@@ -121,7 +121,12 @@ func (s *Symbolizer) Locate(ctx context.Context, binary *os.File, arch string) (
 	if servers := s.loader.Debuginfod; servers != nil {
 		options.Fetch = func(id BuildID) (*os.File, error) { return servers.Fetch(ctx, id) }
 	}
-	return locate.Find(binary, options)
+	found, err := locate.Find(binary, options)
+	if err == nil && ctx.Err() != nil { // which may have cost a download
+		found.Close()
+		return nil, context.Cause(ctx)
+	}
+	return found, err
 }
 
 // load is called by the tracker for a target that is new or has changed.

@@ -1,7 +1,6 @@
 package locate
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/gsymfs/gsymfs/internal/fileid"
@@ -49,18 +48,5 @@ func reopener(open func(string) (*os.File, error), original *os.File) (func() (*
 	if err != nil {
 		return nil, err
 	}
-	return func() (*os.File, error) {
-		f, err := open(path)
-		if IsTransient(err) {
-			return nil, err
-		}
-		if err == nil {
-			now, err := fileid.Of(f)
-			if err == nil && now == identity {
-				return f, nil
-			}
-			_ = f.Close() // read-only
-		}
-		return nil, fmt.Errorf("%s: %w", path, ErrChanged)
-	}, nil
+	return func() (*os.File, error) { return fileid.Reopen(open, path, identity) }, nil
 }

@@ -1,7 +1,13 @@
 // Package fileid tells whether a file is still the one that was seen before.
 package fileid
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/gsymfs/gsymfs/internal/shortage"
+)
 
 // An Identity is what the system records about a file's content. It can miss a
 // write within one tick of the file system's clock. The zero Identity is no file's.
@@ -13,3 +19,20 @@ type Identity struct {
 
 // ErrChanged means that a file was written to or replaced while it was in use.
 var ErrChanged = errors.New("it keeps changing while it is read")
+
+// Reopen opens a path again, and fails unless it leads to the file that was seen there.
+// Any failure but a shortage is [ErrChanged], since that file could be opened before.
+func Reopen(open func(path string) (*os.File, error), path string, seen Identity) (*os.File, error) {
+	f, err := open(path)
+	if shortage.Is(err) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrChanged, err)
+	}
+	if now, err := Of(f); err != nil || now != seen {
+		_ = f.Close() // read-only
+		return nil, fmt.Errorf("%s: %w", path, ErrChanged)
+	}
+	return f, nil
+}

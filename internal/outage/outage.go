@@ -60,6 +60,11 @@ func NewServer(name string, at *url.URL, log *slog.Logger) *Server {
 	}
 }
 
+// CloseIdleConnections closes the connections that are kept for the next request.
+func (s *Server) CloseIdleConnections() {
+	(&http.Client{Transport: s.transport}).CloseIdleConnections()
+}
+
 // Do runs transfer, again if that may help, and logs its failure. Transfer must
 // send its requests through [Server.RoundTrip], with the context that it is given.
 func (s *Server) Do(ctx context.Context, policy Policy, object string, transfer func(context.Context) error) error {

@@ -88,6 +88,18 @@ func (c *Client) String() string {
 	return strings.Join(list, " ")
 }
 
+// Close closes the connections that are idle. It may be called on nil.
+func (c *Client) Close() {
+	if c == nil {
+		return
+	}
+	for _, s := range c.servers {
+		if s, ok := s.(*httpServer); ok {
+			s.server.CloseIdleConnections()
+		}
+	}
+}
+
 // Fetch returns the debug file with an ID, as an open file that is named by its
 // URL. The error is [fs.ErrNotExist] only if every server said so.
 //

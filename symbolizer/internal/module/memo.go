@@ -6,11 +6,13 @@ import (
 )
 
 // A memo remembers the text for each ID, since demangling costs more than a
-// lookup. It is a hash table of fixed size, without locks, that overwrites when full.
+// lookup. It is a hash table of fixed size, without locks, that overwrites when a
+// bucket is full, and starts afresh when its texts pass a budget.
 type memo[ID ~uint32, V sized] struct {
 	compute func(ID) V
 	slots   []atomic.Pointer[memoized[ID, V]]
-	largest int // the size of the largest value to keep
+	budget  int64        // in bytes
+	used    atomic.Int64 // since the last fresh start, overwritten values included
 }
 
 type sized interface{ size() int }
@@ -20,9 +22,9 @@ type memoized[ID, V any] struct {
 	value V
 }
 
-func newMemo[ID ~uint32, V sized](compute func(ID) V, slots, largest int) memo[ID, V] {
+func newMemo[ID ~uint32, V sized](compute func(ID) V, slots int, budget int64) *memo[ID, V] {
 	powerOfTwo := 1 << bits.Len(uint(max(slots, 2)-1))
-	return memo[ID, V]{compute: compute, slots: make([]atomic.Pointer[memoized[ID, V]], powerOfTwo), largest: largest}
+	return &memo[ID, V]{compute: compute, slots: make([]atomic.Pointer[memoized[ID, V]], powerOfTwo), budget: budget}
 }
 
 func (m *memo[ID, V]) get(id ID) *V {
@@ -42,8 +44,16 @@ func (m *memo[ID, V]) get(id ID) *V {
 		}
 	}
 	fresh := &memoized[ID, V]{id, m.compute(id)}
-	if fresh.value.size() <= m.largest {
-		slot.Store(fresh)
+	if m.used.Add(int64(fresh.value.size())) > m.budget {
+		m.clear()
 	}
+	slot.Store(fresh)
 	return &fresh.value
+}
+
+func (m *memo[ID, V]) clear() {
+	m.used.Store(0)
+	for i := range m.slots {
+		m.slots[i].Store(nil)
+	}
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
-	"github.com/gsymfs/gsymfs/internal/names"
 )
 
 // A Module is a mapping of a sealed file, which nobody can change under it.
@@ -23,8 +22,8 @@ type Module struct {
 	reader *gsym.Reader
 
 	index *gsym.Index
-	names memo[gsym.StringID, Name]
-	paths memo[gsym.FileID, Path]
+	names *memo[gsym.StringID, Name]
+	paths *memo[gsym.FileID, Path]
 
 	symbols        func() (symbolIndex, error)
 	functions      func() (*functionIndex, error)
@@ -87,17 +86,17 @@ func (m *Module) makeCaches(options Options) {
 	indexSize := int64(8 << 20)
 	nameSlots := min(mostSlots, 4*m.Len())
 	pathSlots := min(mostSlots, 2*m.reader.NumFiles())
-	longestText := 512
+	textSize := int64(6 << 20)
 	if options.Batch {
 		const bytesPerName = 64 // of a GSYM, at the least in practice
 		indexSize = math.MaxInt64
 		nameSlots = len(m.entry.gsym) / bytesPerName
 		pathSlots = 2 * m.reader.NumFiles()
-		longestText = names.MaxDemangled
+		textSize = math.MaxInt64
 	}
 	m.index = gsym.NewIndex(m.reader, indexSize)
-	m.names = newMemo(m.readName, nameSlots, longestText)
-	m.paths = newMemo(m.readPath, pathSlots, longestText)
+	m.names = newMemo(m.readName, nameSlots, textSize)
+	m.paths = newMemo(m.readPath, pathSlots, textSize)
 }
 
 // Close unmaps the module, which ends the life of every view.

@@ -62,6 +62,7 @@ type Entry[V Value] struct {
 // Callers who arrive during a load share its value, but not its error: they
 // may have other files with the same content, so each tries its own load in turn.
 func (p *Pool[V]) Get(key Key, load func() (V, error)) (entry *Entry[V], err error) {
+	// The group serves as a lock by key: whoever only waited for another's turn asks for its own.
 	for ran := false; !ran; {
 		_, _, _ = p.loads.Do(string(key[:]), func() (any, error) {
 			ran = true

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
 )
 
@@ -37,8 +36,8 @@ type pointer struct {
 // pointerLife is how long the local cache keeps a pointer.
 const pointerLife = 30 * 24 * time.Hour
 
-// A recollection is what the local cache remembers of a build.
-type recollection struct {
+// buildNotes are what the local cache remembers of a build.
+type buildNotes struct {
 	pointers map[version]pointer
 	// serversFailed says that the servers lately failed to better an earlier
 	// version's conversion. It spares each command the wait for them.
@@ -47,8 +46,7 @@ type recollection struct {
 
 // rememberedDuringOutage uses the newest conversion that is remembered, while the servers are known to fail.
 func (a *attempt) rememberedDuringOutage() (Result, error) {
-	recalled := a.recall()
-	if !recalled.serversFailed || a.Republish {
+	if !a.buildNotes().serversFailed || a.Republish {
 		return Result{}, errNext
 	}
 	for v := currentVersion; v >= oldestVersion; v-- {
@@ -66,14 +64,14 @@ func (a *attempt) publishedByThisVersion() (Result, error) {
 	if !ok {
 		return Result{}, errNext
 	}
-	if !a.Republish {
-		return result, nil
-	}
-	if len(result.Entry.Value().Warnings()) > 0 && a.Debuginfod != nil { // a damaged download, worth another try
+	if hasWarnings(result) && a.mayDownloadAgain() {
 		result.Entry.Release()
+		a.downloadingAgain = true
 		return Result{}, errNext
 	}
-	a.publish(result, true)
+	if a.Republish {
+		a.publish(result, true)
+	}
 	return result, nil
 }
 
@@ -101,21 +99,24 @@ func (a *attempt) byBuildID(v version) (Result, bool) {
 	if result, ok := a.followRemembered(v); ok {
 		return result, true
 	}
-	remembered := a.recall().pointers
-	_, hasEarlier := remembered[v-1]
-	published, ok := a.fetchPointer(v, hasEarlier && !a.Republish)
+	remembered := a.buildNotes().pointers
+	t := usualTimeout
+	if _, hasEarlier := remembered[v-1]; hasEarlier {
+		t = shortTimeout
+	}
+	published, ok := a.fetchPointer(v, t)
 	if !ok || published.key == remembered[v].key {
 		return Result{}, false
 	}
 	result, ok := a.follow(v, published)
 	if ok {
-		a.remember(v, published, pointerLife)
+		a.remember(v, published)
 	}
 	return result, ok
 }
 
 func (a *attempt) followRemembered(v version) (Result, bool) {
-	p, ok := a.recall().pointers[v]
+	p, ok := a.buildNotes().pointers[v]
 	if !ok {
 		return Result{}, false
 	}
@@ -124,16 +125,8 @@ func (a *attempt) followRemembered(v version) (Result, bool) {
 
 // follow returns the conversion that a pointer leads to, if a cache has it and it is of this build.
 func (a *attempt) follow(v version, p pointer) (Result, bool) {
-	origin := Cached
-	entry, err := a.modules.Get(p.key, func() (m *module.Module, err error) {
-		m, origin, err = a.fromCaches(v, p.key, false)
-		if m == nil {
-			a.serverFailed(err)
-			return nil, errNext
-		}
-		return m, nil
-	})
-	if err != nil {
+	entry, origin := a.cachedEntry(v, p.key)
+	if entry == nil {
 		return Result{}, false
 	}
 	if object.ID(entry.Value().Reader().Header().UUID) != a.found.ID.InGSYM() {
@@ -144,9 +137,9 @@ func (a *attempt) follow(v version, p pointer) (Result, bool) {
 }
 
 // fetchPointer reads a pointer from the bucket, where it is only the key.
-func (a *attempt) fetchPointer(v version, hurry bool) (p pointer, ok bool) {
+func (a *attempt) fetchPointer(v version, t timeout) (p pointer, ok bool) {
 	name := v.pointerName(&a.found.Description)
-	f, err := a.getObject(name, hurry)
+	f, err := a.getObject(name, t)
 	if f == nil {
 		a.serverFailed(err)
 		return p, false
@@ -158,32 +151,32 @@ func (a *attempt) fetchPointer(v version, hurry bool) (p pointer, ok bool) {
 }
 
 // remember keeps a pointer in the local cache, as its key and then its source.
-func (a *attempt) remember(v version, p pointer, life time.Duration) {
-	a.Cache.PutNote(v.pointerName(&a.found.Description), append(p.key[:], p.source...), life)
+func (a *attempt) remember(v version, p pointer) {
+	a.Cache.PutNote(v.pointerName(&a.found.Description), append(p.key[:], p.source...), pointerLife)
 }
 
-// recall asks the local cache about the build once, since each question opens its store.
-func (a *attempt) recall() *recollection {
-	if a.recalled != nil {
-		return a.recalled
+// buildNotes asks the local cache about the build once, since each question opens its store.
+func (a *attempt) buildNotes() *buildNotes {
+	if a.notes != nil {
+		return a.notes
 	}
-	a.recalled = &recollection{pointers: map[version]pointer{}}
+	a.notes = &buildNotes{pointers: map[version]pointer{}}
 	if a.found.ID == "" {
-		return a.recalled
+		return a.notes
 	}
 	names := []string{a.failureNote()}
 	for v := oldestVersion; v <= currentVersion; v++ {
 		names = append(names, v.pointerName(&a.found.Description))
 	}
-	notes := a.notes(names...)
-	a.recalled.serversFailed = notes[a.failureNote()] != nil
+	notes := a.readNotes(names...)
+	a.notes.serversFailed = notes[a.failureNote()] != nil
 	for v := oldestVersion; v <= currentVersion; v++ {
 		note := notes[v.pointerName(&a.found.Description)]
 		if size := len(pool.Key{}); len(note) >= size {
-			a.recalled.pointers[v] = pointer{key: pool.Key(note), source: string(note[size:])}
+			a.notes.pointers[v] = pointer{key: pool.Key(note), source: string(note[size:])}
 		}
 	}
-	return a.recalled
+	return a.notes
 }
 
 func (a *attempt) failureNote() string {

@@ -41,12 +41,26 @@ func (noCache) Flush() error                                                { re
 
 // fromCaches returns the entry for a key from the local cache, or else from the
 // bucket. For a miss it returns no module, and the bucket's fault if there was one.
-func (a *attempt) fromCaches(v version, key pool.Key, hurry bool) (*module.Module, Origin, error) {
+func (a *attempt) fromCaches(v version, key pool.Key, t timeout) (*module.Module, Origin, error) {
 	if m := a.fromCache(key); m != nil {
 		return m, Cached, nil
 	}
-	m, err := a.fromBucket(v, key, hurry)
+	m, err := a.fromBucket(v, key, t)
 	return m, Fetched, err
+}
+
+// cachedEntry returns the entry for a key from memory or a cache, or nil.
+func (a *attempt) cachedEntry(v version, key pool.Key) (*Entry, Origin) {
+	origin := Cached
+	entry, _ := a.modules.Get(key, func() (m *module.Module, err error) {
+		m, origin, err = a.fromCaches(v, key, usualTimeout)
+		if m == nil {
+			a.serverFailed(err)
+			return nil, errNext
+		}
+		return m, nil
+	})
+	return entry, origin
 }
 
 // fromCache returns nil for a miss. An entry that does not parse is one.
@@ -67,9 +81,9 @@ func (a *attempt) fromCache(key pool.Key) *module.Module {
 	return m
 }
 
-func (a *attempt) fromBucket(v version, key pool.Key, hurry bool) (*module.Module, error) {
+func (a *attempt) fromBucket(v version, key pool.Key, t timeout) (*module.Module, error) {
 	start := time.Now()
-	entry, err := a.getObject(v.entryName(key), hurry)
+	entry, err := a.getObject(v.entryName(key), t)
 	if entry == nil {
 		return nil, err
 	}
@@ -83,12 +97,20 @@ func (a *attempt) fromBucket(v version, key pool.Key, hurry bool) (*module.Modul
 	return m, nil
 }
 
-// getObject returns nil if there is no such object, or no bucket. To hurry is to give up early on a slow one.
-func (a *attempt) getObject(name string, hurry bool) (*os.File, error) {
+// A timeout says how long to wait for a slow bucket.
+type timeout uint8
+
+const (
+	usualTimeout timeout = iota
+	shortTimeout         // for what can be had without the bucket
+)
+
+// getObject returns nil if there is no such object, or no bucket.
+func (a *attempt) getObject(name string, t timeout) (*os.File, error) {
 	switch {
 	case a.Bucket == nil:
 		return nil, nil
-	case hurry:
+	case t == shortTimeout && !a.Republish: // then nobody waits for an answer, and damage must be noticed
 		return a.Bucket.GetSoon(a.ctx, name)
 	}
 	return a.Bucket.Get(a.ctx, name)
@@ -105,12 +127,14 @@ func (a *attempt) openAndStore(key pool.Key, entry *os.File) (*module.Module, er
 	return m, nil
 }
 
-// notes returns those of the named notes that the local cache has.
-func (a *attempt) notes(names ...string) map[string][]byte {
+// readNotes returns those of the named notes that the local cache has.
+func (a *attempt) readNotes(names ...string) map[string][]byte {
 	notes, err := a.Cache.Notes(a.ctx, names...)
 	a.cacheFailed(err)
 	return notes
 }
+
+func (a *attempt) hasNote(name string) bool { return a.readNotes(name)[name] != nil }
 
 // cacheFailed notes a shortage. That costs only time, unless the cache is the last
 // place that could have the debug data. The cache has logged any other error.

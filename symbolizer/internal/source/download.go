@@ -14,9 +14,9 @@ import (
 // missLife is how long a server is believed when it has no such file, or fails.
 const missLife = 10 * time.Minute
 
-// damagedLife is how long a download whose conversion has warnings is kept. The server may get a
-// sound file, but more likely it will not, and a debug file can take minutes to come.
-const damagedLife = 24 * time.Hour
+// retryInterval is how often a download whose conversion has warnings is sought again. The
+// server may get a sound file, but more likely it will not, and a debug file can take minutes to come.
+const retryInterval = 24 * time.Hour
 
 // downloadedFiles asks debuginfod for the missing files, and converts if that makes the
 // debug data whole. Whatever it does get is at hand for the sources after it.
@@ -34,13 +34,36 @@ func (a *attempt) downloadedFiles() (Result, error) {
 	if err != nil || a.found.ID == "" {
 		return result, err
 	}
-	life := pointerLife
-	if len(result.Entry.Value().Warnings()) > 0 {
-		life = damagedLife
+	a.remember(currentVersion, pointer{key: result.Entry.Key(), source: a.found.DebugFile().Name()})
+	if hasWarnings(result) {
+		a.Cache.PutNote(a.retryNote(), []byte{1}, retryInterval)
 	}
-	a.remember(currentVersion, pointer{key: result.Entry.Key(), source: a.found.DebugFile().Name()}, life)
 	return result, nil
 }
+
+// earlierDownload goes back to a conversion with warnings, if the servers no longer have its files.
+func (a *attempt) earlierDownload() (Result, error) {
+	if !a.downloadingAgain {
+		return Result{}, errNext
+	}
+	result, ok := a.followRemembered(currentVersion)
+	if !ok {
+		return Result{}, errNext
+	}
+	a.Cache.PutNote(a.retryNote(), []byte{1}, retryInterval)
+	result.Unfetched = a.unfetched
+	return result, nil
+}
+
+func (a *attempt) mayDownloadAgain() bool {
+	return a.Debuginfod != nil && (a.Republish || !a.hasNote(a.retryNote()))
+}
+
+func (a *attempt) retryNote() string {
+	return fmt.Sprintf("downloaded %v %v", a.found.ID, a.Debuginfod)
+}
+
+func hasWarnings(result Result) bool { return len(result.Entry.Value().Warnings()) > 0 }
 
 func (a *attempt) findWithDownloads() error {
 	if a.Debuginfod == nil {
@@ -63,7 +86,7 @@ func (a *attempt) download(id object.ID) (*os.File, error) {
 	start := time.Now()
 	missed, _ := a.misses.Get(id) // the zero time is long ago
 	note := fmt.Sprintf("missing %v %v", id, a.Debuginfod)
-	if start.Sub(missed) < missLife || a.notes(note)[note] != nil {
+	if start.Sub(missed) < missLife || a.hasNote(note) {
 		return nil, fs.ErrNotExist
 	}
 	f, err := a.Debuginfod.Fetch(a.ctx, id)

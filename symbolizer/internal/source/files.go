@@ -33,16 +33,16 @@ func (a *attempt) convertFiles() (Result, error) {
 	}
 	result := a.describeFiles()
 	for _, file := range in {
-		result.Changed = later(result.Changed, file.stamp)
+		if a.watch.Has(file.File) { // a download is new each time
+			result.Changed = later(result.Changed, file.stamp)
+		}
 	}
 
 	key := in.key(a.found.Arch)
-	// Under Republish nobody waits for an answer, and a damaged object must be noticed.
-	hurry := !a.Republish
 	var bucketErr error
 	result.Origin = Cached
 	result.Entry, err = a.modules.Get(key, func() (m *module.Module, err error) {
-		m, result.Origin, bucketErr = a.fromCaches(currentVersion, key, hurry)
+		m, result.Origin, bucketErr = a.fromCaches(currentVersion, key, shortTimeout)
 		if m != nil {
 			return m, nil
 		}
@@ -57,8 +57,8 @@ func (a *attempt) convertFiles() (Result, error) {
 	}
 
 	// A command waits for its uploads, and should not wait twice for one outage.
-	isNews := result.Origin == Converted && !errors.Is(bucketErr, outage.ErrDown)
-	if isNews || a.Republish {
+	bucketLacksIt := result.Origin == Converted && !errors.Is(bucketErr, outage.ErrDown)
+	if bucketLacksIt || a.Republish {
 		a.publish(result, a.found.Detail == locate.WholeDWARF)
 	}
 	return result, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/child"
+	"github.com/gsymfs/gsymfs/internal/fileid"
 )
 
 const convertTaskName = "gsymfs: convert"
@@ -78,22 +79,8 @@ func (j *job) inputs(open []*os.File) []locate.Input {
 			in[i].File = open[0]
 			open = open[1:]
 		} else {
-			in[i].Reopen = func() (*os.File, error) { return given.reopen(&j.Policy) }
+			in[i].Reopen = func() (*os.File, error) { return fileid.Reopen(j.Policy.OpenFile, given.Path, given.Identity) }
 		}
 	}
 	return in
-}
-
-// reopen opens a closed input, and fails if it has changed.
-func (in *jobInput) reopen(policy *access.Policy) (*os.File, error) {
-	f, info, err := policy.Open(in.Path)
-	switch {
-	case locate.IsTransient(err):
-		return nil, err
-	case err == nil && info.Identity == in.Identity:
-		return f, nil
-	case err == nil:
-		_ = f.Close() // read-only
-	}
-	return nil, fmt.Errorf("%s: %w", in.Path, locate.ErrChanged)
 }

@@ -11,8 +11,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
-	"slices"
 	"syscall"
 	"time"
 
@@ -117,6 +117,7 @@ func newLRU[K comparable, V any]() *lru.Cache[K, V] {
 // Entries last until their references are released.
 func (l *Loader) Close() error {
 	defer l.modules.Close()
+	l.Debuginfod.Close()
 	return cmp.Or(l.publisher.wait(), l.Cache.Flush())
 }
 
@@ -133,6 +134,8 @@ func (l *Loader) Load(target Target) (Result, *tracker.Watch, error) {
 		result, err := a.run()
 		if IsTemporary(err) {
 			watch.ExpireAfter(0)
+		} else if err != nil {
+			watch.ExpireAfter(failureLife)
 		}
 		settled := watch.Confirm() && !isRace(err)
 		if settled || n == attempts {
@@ -147,16 +150,22 @@ func (l *Loader) Load(target Target) (Result, *tracker.Watch, error) {
 
 // isRace reports whether an attempt failed only for its timing. EMFILE counts
 // because starting the cache's writer takes descriptors for a moment.
-func isRace(err error) bool { return isAny(err, access.ErrChanged, mmap.ErrFault, syscall.EMFILE) }
+func isRace(err error) bool {
+	return errors.Is(err, access.ErrChanged) || errors.Is(err, mmap.ErrFault) || errors.Is(err, syscall.EMFILE)
+}
 
 // IsTemporary reports whether the next load may succeed with the same files.
 func IsTemporary(err error) bool {
-	if errors.Is(err, errCrashedAgain) {
+	switch {
+	case errors.Is(err, errCrashedAgain):
 		return false
+	case errors.Is(err, errNoSuchID):
+		return !errors.Is(err, fs.ErrNotExist)
 	}
-	return locate.IsTransient(err) || isAny(err, child.ErrCrashed, child.ErrLost, context.Canceled, syscall.EIO, syscall.ESTALE)
-}
-
-func isAny(err error, kinds ...error) bool {
-	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+	for _, kind := range []error{child.ErrCrashed, child.ErrLost, context.Canceled, syscall.EIO, syscall.ESTALE} {
+		if errors.Is(err, kind) {
+			return true
+		}
+	}
+	return locate.IsTransient(err)
 }

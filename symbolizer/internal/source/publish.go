@@ -20,7 +20,7 @@ func (a *attempt) publish(result Result, isWhole bool) {
 		checkEntry:   a.Republish && result.Origin == Cached, // any other has just been asked for
 		checkPointer: a.Republish,
 	}
-	if isWhole && a.found.ID != "" && len(result.Entry.Value().Warnings()) == 0 {
+	if isWhole && a.found.ID != "" && !hasWarnings(result) {
 		u.pointerName = currentVersion.pointerName(&a.found.Description)
 	}
 	a.publisher.start(context.WithoutCancel(a.ctx), u)

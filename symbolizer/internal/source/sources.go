@@ -26,6 +26,7 @@ var sources = []source{
 	(*attempt).rememberedDuringOutage,
 	(*attempt).publishedByThisVersion,
 	(*attempt).downloadedFiles,
+	(*attempt).earlierDownload,
 	(*attempt).publishedByEarlierVersions,
 	(*attempt).incompleteFiles,
 }
@@ -36,17 +37,21 @@ type attempt struct {
 	target Target
 	watch  *tracker.Watch
 
-	found    *locate.Found // the binary, and the debug files that are at hand
-	recalled *recollection // nil until the cache is asked
+	found *locate.Found // the binary, and the debug files that are at hand
+	notes *buildNotes   // nil until the cache is asked
 
 	// Why earlier sources passed, which later ones must weigh.
-	ignored   []string // warnings about files that were not used
-	unfetched error    // a server's fault
-	unread    error    // a shortage that kept the cache from being read
+	ignored          []string // warnings about files that were not used
+	unfetched        error    // a server's fault
+	unread           error    // a shortage that kept the cache from being read
+	downloadingAgain bool     // the remembered conversion has warnings
 }
 
 func (a *attempt) run() (Result, error) {
-	f, err := a.openTarget()
+	if a.target.ID != "" {
+		return a.byIDAlone()
+	}
+	f, err := a.watch.Open(a.target.Path)
 	if err != nil {
 		return Result{}, err
 	}
@@ -63,17 +68,6 @@ func (a *attempt) run() (Result, error) {
 	}
 	result.Changed = later(result.Changed, stamp)
 	return result, err
-}
-
-func (a *attempt) openTarget() (*os.File, error) {
-	if a.target.ID == "" {
-		return a.watch.Open(a.target.Path)
-	}
-	f, err := a.download(a.target.ID)
-	if err != nil {
-		a.watch.ExpireAfter(0) // no file will show that the server has changed
-	}
-	return f, err
 }
 
 func (a *attempt) binary(f *os.File) (result Result, err error) {

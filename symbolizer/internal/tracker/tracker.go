@@ -35,7 +35,13 @@ type record[V any] struct {
 	checked time.Time // when its files were last seen unchanged
 }
 
-func (r *record[V]) isRecent(arrival time.Time) bool { return arrival.Sub(r.checked) < Recheck }
+// A demand is how fresh one caller needs a value to be.
+type demand struct {
+	arrival time.Time
+	maxAge  time.Duration // of the last look at its files
+}
+
+func (r *record[V]) wasChecked(d demand) bool { return d.arrival.Sub(r.checked) < d.maxAge }
 
 // New returns a Tracker that gets each value, and the files that it depends on, from load.
 func New[K, V comparable](load func(K) (V, *Watch)) *Tracker[K, V] {
@@ -47,28 +53,40 @@ func New[K, V comparable](load func(K) (V, *Watch)) *Tracker[K, V] {
 // on a goroutine of its own: the end of ctx ends only this caller's wait.
 // If there is nothing to wait for, Get does not use ctx.
 func (t *Tracker[K, V]) Get(ctx context.Context, key K) (V, error) {
-	arrival := time.Now()
-	if r, ok := t.recent(key, arrival); ok {
+	return t.get(ctx, key, demand{time.Now(), Recheck})
+}
+
+// GetNow is Get for a caller who knows of the file by other means, and so cannot take one that has just been replaced.
+func (t *Tracker[K, V]) GetNow(ctx context.Context, key K) (V, error) {
+	return t.get(ctx, key, demand{time.Now(), time.Nanosecond})
+}
+
+func (t *Tracker[K, V]) get(ctx context.Context, key K, d demand) (V, error) {
+	if r, ok := t.records.Get(key); ok && r.wasChecked(d) && !r.watch.expired(d.arrival) {
 		return r.value, nil
 	}
-	for {
+	for ctx.Err() == nil {
 		loaded := t.loads.DoChan(fmt.Sprintf("%#v", key), func() (any, error) { return t.refresh(key), nil })
 		select {
 		case result := <-loaded:
 			// A load that began long before this caller may have missed a change.
-			if r := result.Val.(record[V]); r.isRecent(arrival) {
+			if r := result.Val.(record[V]); r.wasChecked(d) {
 				return r.value, nil
 			}
 		case <-ctx.Done():
-			var none V
-			return none, context.Cause(ctx)
 		}
 	}
+	var none V
+	return none, context.Cause(ctx)
 }
 
-// Peek returns the value that Get would, if that takes no load.
+// Peek returns the value that Get would, if that takes no load. For [Recheck] it
+// also returns one that has expired, so that a caller can learn why a load has just failed.
 func (t *Tracker[K, V]) Peek(key K) (value V, ok bool) {
-	r, ok := t.current(key)
+	r, ok := t.records.Get(key)
+	if !ok || !r.wasChecked(demand{time.Now(), Recheck}) {
+		r, ok = t.recheck(key)
+	}
 	return r.value, ok
 }
 
@@ -79,20 +97,11 @@ func (t *Tracker[K, V]) Forget(key K, value V) {
 	}
 }
 
-// recent returns the record for a key if it is fresh without a look at its files.
-func (t *Tracker[K, V]) recent(key K, arrival time.Time) (record[V], bool) {
-	r, ok := t.records.Get(key)
-	return r, ok && r.isRecent(arrival) && !r.watch.expired(arrival)
-}
-
-// current returns the record for a key if it is fresh, and looks at its files if need be.
-func (t *Tracker[K, V]) current(key K) (record[V], bool) {
+// recheck looks at the files of a key's record, and returns it if it still holds.
+func (t *Tracker[K, V]) recheck(key K) (record[V], bool) {
 	now := time.Now()
-	r, ok := t.recent(key, now)
-	if ok {
-		return r, true
-	}
-	if r.watch == nil || r.watch.expired(now) || !r.watch.sameContent() {
+	r, ok := t.records.Get(key)
+	if !ok || r.watch.expired(now) || !r.watch.sameContent() {
 		return record[V]{}, false
 	}
 	r.checked = now
@@ -101,7 +110,7 @@ func (t *Tracker[K, V]) current(key K) (record[V], bool) {
 }
 
 func (t *Tracker[K, V]) refresh(key K) record[V] {
-	if r, ok := t.current(key); ok {
+	if r, ok := t.recheck(key); ok {
 		return r
 	}
 	value, watch := t.load(key)

@@ -76,6 +76,21 @@ func TestAValueFollowsItsFile(t *testing.T) {
 	})
 }
 
+func TestGetNowLooksAtTheFile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.want("", 1)
+		f.write("new")
+		for range 2 {
+			time.Sleep(time.Millisecond)
+			if got, _ := f.GetNow(t.Context(), f.path); got != "new" {
+				t.Errorf("got %q", got)
+			}
+		}
+		f.want("new", 2)
+	})
+}
+
 func TestAValueExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
@@ -94,12 +109,17 @@ func TestAValueWithNoLifeAnswersThoseWhoWaited(t *testing.T) {
 		f.finish = func(w *Watch) {
 			time.Sleep(time.Minute)
 			w.ExpireAfter(0)
+			w.ExpireAfter(time.Hour)
+			w.Confirm()
 		}
 		var callers sync.WaitGroup
 		for range 10 {
 			callers.Go(func() { f.want("", 1) })
 		}
 		callers.Wait()
+		if _, ok := f.Peek(f.path); !ok {
+			t.Error("Peek does not see what has just expired")
+		}
 		f.want("", 2)
 	})
 }

@@ -48,9 +48,19 @@ func (w *Watch) Stamp(f *os.File) (access.Stamp, error) {
 	return access.StampOf(f)
 }
 
-// ExpireAfter ends the value's life after a time, whatever its files do.
+// Has reports whether a file came from Open.
+func (w *Watch) Has(f *os.File) bool {
+	_, ok := w.opened[f]
+	return ok
+}
+
+// ExpireAfter ends the value's life after a time at the latest, whatever its files do.
 // With 0, it answers only those callers who are already waiting.
-func (w *Watch) ExpireAfter(life time.Duration) { w.expires = time.Now().Add(life) }
+func (w *Watch) ExpireAfter(life time.Duration) {
+	if end := time.Now().Add(life); !w.expired(end) {
+		w.expires = end
+	}
+}
 
 // Confirm reports whether the paths still lead to the same files. A load calls it
 // last, since what took long may be out of date already.

@@ -2,7 +2,6 @@ package standin
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
@@ -86,11 +85,11 @@ func (t *llvmSymbolizer) openModule(ctx context.Context, req request) *module {
 	if !byID {
 		return t.open(ctx, parseTarget(req.module, t.defaultArch), req.fromSanitizer)
 	}
-	id, err := hex.DecodeString(digits)
+	id, err := symbolizer.ParseBuildID(digits)
 	if err != nil {
 		return newModule(nil, err)
 	}
-	return newModule(t.engine.OpenID(ctx, symbolizer.BuildID(id)))
+	return newModule(t.engine.OpenID(ctx, id))
 }
 
 func (t *llvmSymbolizer) find(ctx context.Context, req request) reply {

@@ -1,0 +1,49 @@
+package source
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+)
+
+var errNoSuchID = errors.New("no debug folder or server has a file with this build ID")
+
+// A downloadNote spares the next download of a build that has no file on this
+// machine. Unlike a [pointer], it must also stand in for the headers.
+type downloadNote struct {
+	Key         pool.Key
+	Description object.Description
+	DebugFiles  []string
+}
+
+// byIDAlone loads a target that is only a build ID.
+func (a *attempt) byIDAlone() (Result, error) {
+	name := fmt.Sprintf("v%d download %v", currentVersion, a.target.ID)
+	var note downloadNote
+	if gob.NewDecoder(bytes.NewReader(a.readNotes(name)[name])).Decode(&note) == nil {
+		if entry, origin := a.cachedEntry(currentVersion, note.Key); entry != nil {
+			return Result{Entry: entry, Origin: origin, Description: note.Description, DebugFiles: note.DebugFiles}, nil
+		}
+	}
+
+	f, err := a.download(a.target.ID)
+	if err != nil {
+		return Result{}, fmt.Errorf("%w: %w", errNoSuchID, err)
+	}
+	defer f.Close()
+	result, err := a.binary(f)
+	if err != nil || a.found.Detail != locate.WholeDWARF || hasWarnings(result) {
+		return result, err
+	}
+	var value bytes.Buffer
+	note = downloadNote{Key: result.Entry.Key(), Description: result.Description, DebugFiles: result.DebugFiles}
+	if gob.NewEncoder(&value).Encode(note) == nil {
+		a.Cache.PutNote(name, value.Bytes(), pointerLife)
+	}
+	return result, nil
+}
