@@ -129,7 +129,8 @@ func TestADamagedDownloadIsSoughtAgain(t *testing.T) {
 
 func TestOpenIDDownloadsOnce(t *testing.T) {
 	r := newRelease(t)
-	options := symbolizer.Options{Cache: &memoryCache{}, Debuginfod: []string{r.serve("server", "app.c")}}
+	store := &memoryCache{}
+	options := symbolizer.Options{Cache: store, Debuginfod: []string{r.serve("server", "app.c")}}
 	first := newEngine(t, options)
 	_, err := first.OpenID(t.Context(), r.id)
 	if failure, ok := errors.AsType[*symbolizer.Error](err); !ok || !failure.Temporary || !strings.Contains(err.Error(), "wrong bytes") {
@@ -146,6 +147,12 @@ func TestOpenIDDownloadsOnce(t *testing.T) {
 	if cached.Info().Version != downloaded.Info().Version {
 		t.Errorf("it was %+v, and is %+v", downloaded.Info(), cached.Info())
 	}
+
+	store.entries.Clear()
+	options.Bucket = r.publish(t)
+	fetched := must(newEngine(t, options).OpenID(t.Context(), r.id))
+	defer fetched.Close()
+	wantFunctions(t, fetched, r.probe, probeFrames)
 }
 
 func TestAServerIsAskedAgainAfterItsFault(t *testing.T) {

@@ -71,7 +71,7 @@ func (a *attempt) findWithDownloads() error {
 	}
 	options := a.LocateOptions(a.target.Arch, a.watch.Open)
 	options.Fetch = a.download
-	found, err := locate.Find(a.binaryFile(), options)
+	found, err := locate.Find(a.found.Inputs[0].File, options)
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,8 @@
 package source
 
 import (
+	"cmp"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -80,12 +80,5 @@ func (a *attempt) convert(key pool.Key, in inputs) (*module.Module, error) {
 	return m, nil
 }
 
-// name returns the binary's path, or the URL that it was downloaded from.
-func (a *attempt) name() string {
-	if a.target.ID != "" {
-		return a.binaryFile().Name()
-	}
-	return a.target.Path
-}
-
-func (a *attempt) binaryFile() *os.File { return a.found.Inputs[0].File }
+// name returns what to call the binary in the log and the cache.
+func (a *attempt) name() string { return cmp.Or(a.target.Path, a.target.ID.String()) }
