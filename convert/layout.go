@@ -21,16 +21,16 @@ type layout struct {
 // readProgram reads what all sources rely on: the layout and the symbols. It
 // keeps the symbols of variables only if asked.
 func readProgram(f *files, withData bool, warnings *warnings) (*layout, *symbolTable, error) {
-	symbols, err := readSymbols(f, warnings)
+	program, err := readSymbols(f, warnings)
 	if err != nil {
 		return nil, nil, err
 	}
-	sections := f.binary.AllCode(symbols)
+	symbols, sections := program.Symbols, program.Code()
 	var limits []uint64 // where a symbol without a size must end
 	for _, section := range sections {
 		limits = append(limits, section.End)
 	}
-	l := &layout{overlays: object.Overlays(sections), relocatable: f.binary.Relocatable}
+	l := &layout{overlays: program.Overlays(), relocatable: f.binary.Relocatable}
 	l.code = span.NewSet(sections)
 	if len(l.code) == 0 {
 		return nil, nil, errors.New("it has no code section")
@@ -65,7 +65,8 @@ func readProgram(f *files, withData bool, warnings *warnings) (*layout, *symbolT
 }
 
 // readSymbols returns the symbols of all inputs. It opens f.mini for its own.
-func readSymbols(f *files, warnings *warnings) (all []object.Symbol, err error) {
+func readSymbols(f *files, warnings *warnings) (*object.Program, error) {
+	var err error
 	f.mini, err = f.binary.MiniDebugInfo()
 	if errors.Is(err, os.ErrNotExist) {
 		err = nil
@@ -73,18 +74,13 @@ func readSymbols(f *files, warnings *warnings) (all []object.Symbol, err error) 
 	if err := warnings.tolerate(err); err != nil {
 		return nil, err
 	}
+	program := object.NewProgram(f.binary)
 	for _, file := range f.ofProgram() {
-		symbols, err := file.SymbolsFor(f.binary)
-		if err := warnings.tolerate(err); err != nil {
+		if err := warnings.tolerate(program.ReadSymbols(file)); err != nil {
 			return nil, err
 		}
-		if all == nil {
-			all = symbols // usually the only table, and too large to copy
-		} else {
-			all = append(all, symbols...)
-		}
 	}
-	return all, nil
+	return program, nil
 }
 
 // readFunctionStarts returns where the unwind tables of all inputs start functions.

@@ -289,10 +289,48 @@ func TestOverlaysHaveNoAnswer(t *testing.T) {
 	})
 }
 
+// overCode starts a script with a link that gives the code of lib.c, and the section
+// that its argument describes, the same addresses.
+const overCode = `echo 'int table[99] = {1};' >table.c; clang -g -O2 -fno-asynchronous-unwind-tables -c app.c lib.c table.c
+	ld -e main app.o lib.o -o plain
+	link() {
+		echo "SECTIONS { .text 0x10000 : { app.o(.text*) } .code 0x20000 : AT(0x30000) { lib.o(.text*) } $1 }" >layout
+		ld --no-check-sections -T layout -e main app.o lib.o table.o -o app
+	}
+	split() { objcopy --only-keep-debug app app.dbg; llvm-objcopy -S --add-gnu-debuglink=app.dbg app; }
+	`
+
 func TestDataIsNoOverlay(t *testing.T) {
-	d := testbin.WithSources(t)
-	d.Run(`echo 'SECTIONS { .text 0x10000 : { app.o(.text*) } OVERLAY 0x20000 : { .code { lib.o(.text*) } .table { table.o(.data*) } } }' >layout
-		echo 'int table[99] = {1};' >table.c; clang -g -O2 -fno-asynchronous-unwind-tables -c app.c lib.c table.c
-		ld -T layout -e main app.o lib.o table.o -o app; ld -e main app.o lib.o -o plain`)
-	wantFunctionsOf(t, convertCleanly(t, d, "plain"), convertCleanly(t, d, "app"), "probe", "scan")
+	const (
+		table  = overCode + "link '.table 0x20000 : AT(0x40000) { table.o(.data*) }'"
+		heap   = overCode + "link '.heap 0x20000 (NOLOAD) : AT(0x40000) { heap = .; . += 0x8000; stack = .; . += 8; }'"
+		unflag = "; llvm-objcopy --set-section-flags .code=alloc,load,contents app"
+	)
+	testbin.Each(t, map[string]string{
+		"table":                      table,
+		"table-unflagged":            table + unflag,
+		"table-unflagged-debug-file": table + unflag + "; split",
+		"heap":                       heap,
+		"heap-unflagged":             heap + unflag,
+		"heap-debug-file":            heap + "; split",
+	}, func(t *testing.T, d *testbin.Dir) {
+		c := convertCleanly(t, d, "app")
+		wantFunctionsOf(t, convertCleanly(t, d, "plain"), c, "probe", "scan")
+		c.want(0x28000, "")
+	})
+}
+
+func TestLabelsAloneNameNoCode(t *testing.T) {
+	const source = overCode + "link '.blob 0x20000 : AT(0x40000) { first = .; LONG(1); . += 0x7ffc; second = .; LONG(2); }'"
+	testbin.Each(t, map[string]string{
+		"flagged":    source,
+		"unflagged":  source + "; llvm-objcopy --set-section-flags .code=alloc,load,contents app",
+		"debug-file": source + "; split",
+		"debug-only": source + "; objcopy --only-keep-debug app",
+	}, func(t *testing.T, d *testbin.Dir) {
+		c := convertCleanly(t, d, "app")
+		if last := slices.Max(c.code()); last >= 0x20000 {
+			t.Errorf("%#x has %q", last, c.brief(last))
+		}
+	})
 }

@@ -58,7 +58,8 @@ func (f *File) readELF() error {
 	e.layOutCode()
 	for _, s := range headers.Sections {
 		if e.mayHideCode(s) {
-			f.unflagged = append(f.unflagged, span.Range{Start: s.Addr, End: s.Addr + s.Size})
+			// In a debug file, every loaded section is NOBITS.
+			f.unflagged = append(f.unflagged, unflaggedSection{keyOf(s), s.Type == elf.SHT_NOBITS && !f.DebugOnly})
 		}
 	}
 	e.indexSections()
@@ -75,6 +76,10 @@ func (f *File) readELF() error {
 
 func isCode(s *elf.Section) bool {
 	return s.Flags&(elf.SHF_ALLOC|elf.SHF_EXECINSTR) == elf.SHF_ALLOC|elf.SHF_EXECINSTR
+}
+
+func keyOf(s *elf.Section) sectionKey {
+	return sectionKey{s.Name, span.Range{Start: s.Addr, End: s.Addr + s.Size}}
 }
 
 // mayHideCode reports whether a section that is not flagged as code has addresses of its own.

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
-	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 // A symbolTable gives access to raw ELF symbols. debug/elf would copy every name.
@@ -61,7 +60,7 @@ func (t *symbolTable) at(i int) (s elfSymbol) {
 	return s
 }
 
-func (e *elfFile) symbols(program *File) ([]Symbol, error) {
+func (e *elfFile) symbols(program *Program) ([]Symbol, error) {
 	const spare = 8 // one in so many, for stubs
 	var count int
 	for i := range e.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
@@ -69,16 +68,21 @@ func (e *elfFile) symbols(program *File) ([]Symbol, error) {
 	}
 	count = min(count, len(e.data)/elf.Sym32Size) // sections can overlap
 	r := symbolReader{
-		elfFile: e, modeBit: e.ModeBit(), flagged: e.CodeRanges(),
-		found: make([]Symbol, 0, count+count/spare), unflagged: make([]unflaggedSection, len(e.contents)),
+		elfFile: e, program: program, modeBit: e.ModeBit(),
+		found: make([]Symbol, 0, count+count/spare), kinds: make([]*symbolKinds, len(e.contents)),
+	}
+	for i, s := range e.headers.Sections {
+		if e.mayHideCode(s) {
+			r.kinds[i] = program.kindsIn(keyOf(s))
+		}
 	}
 	var err error
 	if e.headers.Machine == elf.EM_PPC64 {
-		r.descriptors, err = program.Section(".opd").Bytes()
+		r.descriptors, err = program.binary.Section(".opd").Bytes()
 	}
 	tablesErr := r.readAll()
 	// Which labels name code is known only now. That is rare enough to read all again.
-	if slices.ContainsFunc(r.unflagged, unflaggedSection.isCode) {
+	if slices.ContainsFunc(r.kinds, labelsAreCode) {
 		r.found, r.knowsCode = r.found[:0], true
 		tablesErr = r.readAll()
 	}
@@ -88,18 +92,16 @@ func (e *elfFile) symbols(program *File) ([]Symbol, error) {
 // A symbolReader collects the symbols that name code or data.
 type symbolReader struct {
 	*elfFile
+	program     *Program
 	modeBit     uint64
 	descriptors []byte // .opd, of the old 64-bit PowerPC ABI
 	found       []Symbol
-	flagged     span.Set
-	unflagged   []unflaggedSection // by section
-	knowsCode   bool               // unflagged is complete
+	kinds       []*symbolKinds // by section; nil unless it may hide code
+	knowsCode   bool           // kinds is complete
 }
 
-// An unflaggedSection is what symbols say of a section that is not flagged as code.
-type unflaggedSection struct{ hasFunctions, hasData bool }
-
-func (s unflaggedSection) isCode() bool { return s.hasFunctions && !s.hasData }
+// labelsAreCode reports whether the labels of an unflagged section name code.
+func labelsAreCode(k *symbolKinds) bool { return k != nil && k.functions && !k.data }
 
 func (r *symbolReader) readAll() (err error) {
 	for i, section := range r.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
@@ -144,7 +146,9 @@ func (r *symbolReader) read(table *symbolTable, i int) {
 		s.Kind, s.Address = Data, raw.value
 		if isCode(raw.section) || !r.Relocatable {
 			r.found = append(r.found, s)
-			r.unflagged[raw.index].hasData = true
+		}
+		if kinds := r.kinds[raw.index]; kinds != nil {
+			kinds.data = true
 		}
 	default:
 	}
@@ -159,10 +163,10 @@ func (r *symbolReader) addFunction(s Symbol, raw elfSymbol) {
 		if c.Err() != nil || s.Address == 0 && !r.Relocatable {
 			return
 		}
+		r.program.noteFunctionAt(s.Address)
 	case isCode(raw.section):
-	case r.mayHideCode(raw.section) && r.isInside(raw):
-		s.unflagged = true
-		r.unflagged[raw.index].hasFunctions = true
+	case r.kinds[raw.index] != nil && r.isInside(raw):
+		r.kinds[raw.index].functions = true
 	default:
 		return
 	}
@@ -175,13 +179,12 @@ func (r *symbolReader) addLabel(s Symbol, raw elfSymbol) {
 	if isNote || !r.isInside(raw) {
 		return
 	}
-	s.unflagged = !isCode(raw.section)
-	switch {
-	case !s.unflagged || r.knowsCode && r.unflagged[raw.index].isCode():
+	kinds := r.kinds[raw.index]
+	if kinds != nil {
+		kinds.labels = true
+	}
+	if isCode(raw.section) || r.knowsCode && labelsAreCode(kinds) {
 		r.found = append(r.found, s)
-	case r.mayHideCode(raw.section) && r.flagged.Contains(s.Address):
-		// An overlay in assembly may have nothing but labels.
-		r.unflagged[raw.index].hasFunctions = true
 	}
 }
 

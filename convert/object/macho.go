@@ -173,7 +173,7 @@ func (m *machoFile) readCommand(load macho.Load) {
 	}
 }
 
-func (m *machoFile) symbols(*File) ([]Symbol, error) {
+func (m *machoFile) symbols(*Program) ([]Symbol, error) {
 	if m.headers.Symtab == nil {
 		return nil, nil
 	}

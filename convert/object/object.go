@@ -18,7 +18,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
-	"github.com/gsymfs/gsymfs/internal/span"
 )
 
 // ErrNotBinary means that a file is not a program, library or object file.
@@ -66,8 +65,6 @@ type Symbol struct {
 	Size    uint64 // 0 if not stated
 	Kind    Kind
 	Binding Binding
-
-	unflagged bool // it names code in a section that is not flagged as code
 }
 
 // Kind says what a symbol names.
@@ -105,8 +102,7 @@ type File struct {
 	origin    int          // where data starts in region
 	data      []byte
 	sections  map[string][]part
-	// unflagged is the loaded sections that are not flagged as code.
-	unflagged []span.Range
+	unflagged []unflaggedSection
 
 	mu     sync.Mutex
 	loaded map[string]*Section
@@ -114,7 +110,7 @@ type File struct {
 
 // A container is what differs between formats once the headers are read.
 type container interface {
-	symbols(program *File) ([]Symbol, error)
+	symbols(program *Program) ([]Symbol, error)
 	starts() []uint64
 	memory() Memory
 }
@@ -205,11 +201,7 @@ func (f *File) Close() {
 
 // Symbols returns the defined symbols of code and data. On an error it returns
 // those that it could read.
-func (f *File) Symbols() ([]Symbol, error) { return f.container.symbols(f) }
-
-// SymbolsFor is Symbols for the debug file of a program, which holds the
-// function descriptors that the symbols may point to.
-func (f *File) SymbolsFor(program *File) ([]Symbol, error) { return f.container.symbols(program) }
+func (f *File) Symbols() ([]Symbol, error) { return f.container.symbols(NewProgram(f)) }
 
 // HasDWARF reports whether the file itself holds DWARF units.
 func (f *File) HasDWARF() bool { return f.Has(".debug_info") }

@@ -62,7 +62,8 @@ func (f *File) readPE() error {
 			f.DebugOnly = f.DebugOnly || size == 0 && s.VirtualSize > 0
 		} else {
 			f.addSection(s.Name, part{offset: uint64(s.Offset), stored: stored, size: size})
-			f.unflagged = append(f.unflagged, span.Range{Start: address, End: address + uint64(s.VirtualSize)})
+			key := sectionKey{s.Name, span.Range{Start: address, End: address + uint64(s.VirtualSize)}}
+			f.unflagged = append(f.unflagged, unflaggedSection{sectionKey: key})
 		}
 		f.Segments = append(f.Segments, Segment{uint64(s.Offset), address, size, isPECode(s)})
 		p.image.Blocks = append(p.image.Blocks, Block{address, stored, s.Characteristics&pe.IMAGE_SCN_MEM_WRITE != 0})
@@ -102,7 +103,7 @@ func (p *peFile) findID() {
 	}
 }
 
-func (p *peFile) symbols(*File) ([]Symbol, error) {
+func (p *peFile) symbols(program *Program) ([]Symbol, error) {
 	const classExternal, classStatic, typeFunction = 2, 3, 0x20
 	var symbols []Symbol
 	for _, raw := range p.headers.Symbols {
@@ -121,6 +122,7 @@ func (p *peFile) symbols(*File) ([]Symbol, error) {
 		switch {
 		case raw.Type == typeFunction:
 			s.Kind, s.Address = Function, s.Address&^p.ModeBit()
+			program.noteFunctionAt(s.Address)
 		case isPECode(section):
 			s.Kind = Label
 		}

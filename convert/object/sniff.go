@@ -72,8 +72,9 @@ func (f *File) hasCode() bool {
 	if len(f.Code) > 0 || len(f.unflagged) == 0 {
 		return len(f.Code) > 0
 	}
-	symbols, _ := f.Symbols() // those that can be read will do
-	return len(f.unflaggedCode(symbols)) > 0
+	program := NewProgram(f)
+	_ = program.ReadSymbols(f) // those that can be read will do
+	return len(program.Code()) > 0
 }
 
 const archiveMagic = "!<arch>\n"

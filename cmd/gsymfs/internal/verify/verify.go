@@ -89,22 +89,19 @@ func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 		modeBit:     binary.ModeBit(),
 		symbols:     map[uint64][]string{},
 	}
-	var all []object.Symbol
+	program := object.NewProgram(binary)
 	for _, f := range files {
-		symbols, err := f.SymbolsFor(binary)
-		if err != nil {
+		if err := program.ReadSymbols(f); err != nil {
 			return Report{}, err
 		}
-		all = append(all, symbols...)
-		for _, s := range symbols {
-			if s.Kind != object.Data {
-				v.symbols[s.Address] = append(v.symbols[s.Address], string(s.Name))
-			}
+	}
+	for _, s := range program.Symbols {
+		if s.Kind != object.Data {
+			v.symbols[s.Address] = append(v.symbols[s.Address], string(s.Name))
 		}
 	}
-	sections := binary.AllCode(all)
-	v.overlays = object.Overlays(sections)
-	v.code = span.NewSet(sections)
+	v.overlays = program.Overlays()
+	v.code = span.NewSet(program.Code())
 	data, err := load(holder)
 	if err == nil {
 		err = v.checkAll(data)
