@@ -1,9 +1,12 @@
 package convert_test
 
 import (
+	"bytes"
+	"debug/elf"
 	"slices"
 	"testing"
 
+	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -53,4 +56,31 @@ func TestZerosInDebugInfo(t *testing.T) {
 		convertWithWarnings(t, d, with(zeros[:second], info[second:])).wantWarning("zeros in place of a unit")
 		convertWithWarnings(t, d, with(info[:second], zeros[second:])).wantWarning("zeros in place of a unit")
 	})
+}
+
+func TestDamageReadsTheSameAtAnyJobs(t *testing.T) {
+	d := testbin.WithSources(t)
+	// .debug_info is large, so that it is still inflating when .debug_abbrev fails.
+	d.Run(`gcc -g -O2 app.c lib.c -o app; objcopy --dump-section .debug_info=info app; seq 1000000 >>info
+		objcopy --update-section .debug_info=info app; objcopy --compress-debug-sections=zlib app`)
+	app := d.Read("app")
+	headers, err := elf.NewFile(bytes.NewReader(app))
+	if err != nil {
+		t.Fatal(err)
+	}
+	damaged := []string{".debug_abbrev", ".debug_info"}
+	for _, name := range damaged {
+		s := headers.Section(name)
+		app[s.Offset+s.FileSize-1]++ // the checksum
+	}
+	d.Write("app", app)
+	for _, jobs := range []int{1, 2} {
+		c, err := tryConvert(t, d, "app", convert.Options{Jobs: jobs})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range damaged {
+			c.wantWarning(name)
+		}
+	}
 }

@@ -11,13 +11,13 @@ import (
 )
 
 // Load returns the DWARF of a binary, a debug file or a supplementary file.
-// Its .debug_info may still be inflating.
+// Its .debug_info may still be inflating, so the caller must check that section for errors.
 func Load(f *object.File) (*dwarf.Data, error) {
 	info := f.Section(".debug_info")
 	s := dwarf.Sections{Order: f.Order, Info: info.Partial(), AwaitInfo: info.Await}
-	err := load(f, wanted(&s, ""))
-	if err := errors.Join(err, info.Await(0)); err != nil {
-		return nil, err
+	if err := load(f, wanted(&s, "")); err != nil {
+		_, infoErr := info.Bytes() // waits, so that the text does not depend on timing
+		return nil, errors.Join(err, infoErr)
 	}
 	return dwarf.New(s), nil
 }
