@@ -50,8 +50,7 @@ func (f *findings) covered() span.Set {
 
 // run reads mapped files, so call it inside [mmap.Guard].
 func run(ctx context.Context, inputs []locate.Input, options Options) (*Result, error) {
-	c := &conversion{options: options, builder: gsym.NewBuilder(), pool: parallel.NewPool(options.Jobs)}
-	c.builder.Jobs = options.Jobs
+	c := &conversion{options: options, builder: &gsym.Builder{Jobs: options.Jobs}, pool: parallel.NewPool(options.Jobs)}
 	var err error
 	c.files, err = openFiles(ctx, inputs, options.Arch, c.pool)
 	if err != nil {

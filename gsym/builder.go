@@ -16,15 +16,13 @@ import (
 )
 
 // A Builder collects functions for one file. Until Finish, its methods may be
-// called from many goroutines.
+// called from many goroutines. The zero value is ready to use.
 type Builder struct {
 	// Jobs is the most cores that Finish uses. Zero means all.
 	Jobs int
 
 	strings  interner
 	paths    interner
-	unknown  FileID
-	nameless StringID
 	encoders sync.Pool
 
 	mu      sync.Mutex
@@ -32,12 +30,10 @@ type Builder struct {
 }
 
 // NewBuilder returns an empty Builder.
-func NewBuilder() *Builder {
-	b := &Builder{}
-	b.unknown, b.nameless = b.File([]byte(UnknownPath)), b.String([]byte("??"))
-	b.encoders.New = func() any { return &encoder{unknown: b.unknown, nameless: b.nameless} }
-	return b
-}
+func NewBuilder() *Builder { return &Builder{} }
+
+// nameless returns the name of a function that has none.
+func (b *Builder) nameless() StringID { return b.String([]byte("??")) }
 
 // String stores a copy of a name, once however often it is given. A NUL ends
 // it, and bytes that are not UTF-8, which blazesym rejects, are replaced.
@@ -83,7 +79,10 @@ func (b *Builder) Encode(fn *Function) (*Record, error) {
 	case !slices.IsSortedFunc(fn.Rows, func(a, b Row) int { return cmp.Compare(a.Address, b.Address) }):
 		return nil, fmt.Errorf("the rows of the function at %#x are not in order", fn.Start)
 	}
-	e := b.encoders.Get().(*encoder)
+	e, ok := b.encoders.Get().(*encoder)
+	if !ok {
+		e = &encoder{unknown: b.File([]byte(UnknownPath)), nameless: b.nameless()}
+	}
 	defer b.encoders.Put(e)
 	return &Record{Name: fn.Name, extent: fn.Range, body: e.encode(fn)}, nil
 }
@@ -140,8 +139,9 @@ func (b *Builder) Finish(h Header) (*Image, error) {
 // disjoint returns the winning records, or parts of them, by address.
 func (b *Builder) disjoint() ([]*Record, error) {
 	claims := make([]span.Claim, len(b.records))
+	nameless := b.nameless()
 	for i, rec := range b.records {
-		rec.Name = cmp.Or(rec.Name, b.nameless)
+		rec.Name = cmp.Or(rec.Name, nameless)
 		claims[i] = span.Claim{Range: rec.extent, Owner: i}
 	}
 	radix.Sort(claims, func(c *span.Claim) uint64 { return c.Start }, func(x, y span.Claim) int {

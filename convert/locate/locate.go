@@ -75,14 +75,19 @@ const (
 
 // Close closes the debug files. The binary stays its caller's.
 func (f *Found) Close() {
-	for _, in := range f.Inputs[1:] {
-		_ = in.File.Close() // read-only
+	for _, in := range f.Inputs {
+		if in.Role != Binary {
+			_ = in.File.Close() // read-only
+		}
 	}
 }
 
-// DebugFile returns the input that a debugger would read.
+// DebugFile returns the input that a debugger would read, or nil if there is no input.
 func (f *Found) DebugFile() *os.File {
-	if len(f.Inputs) > 1 && f.Inputs[1].Role == Debug {
+	switch {
+	case len(f.Inputs) == 0:
+		return nil
+	case len(f.Inputs) > 1 && f.Inputs[1].Role == Debug:
 		return f.Inputs[1].File
 	}
 	return f.Inputs[0].File

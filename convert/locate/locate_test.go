@@ -71,6 +71,14 @@ func TestBinaryWhoseRelativePathLeadsNowhere(t *testing.T) {
 	}
 }
 
+func TestZeroFound(t *testing.T) {
+	var found locate.Found
+	if found.DebugFile() != nil {
+		t.Error("it has a debug file")
+	}
+	found.Close()
+}
+
 func TestRoots(t *testing.T) {
 	d := testbin.WithSources(t)
 	d.Run(withDebugLink + "; mkdir root; mv app.dbg root")
