@@ -34,7 +34,8 @@ type Options struct {
 	// DebugDirs are the folders in which [File] looks for debug files, besides the
 	// binary's own. Nil means [locate.DefaultRoot], and an empty slice means none.
 	DebugDirs []string
-	// Jobs is the most goroutines that work at once. Zero means one for each core.
+	// Jobs is the most goroutines that work at once. Zero, or more than there
+	// are cores, means one for each core.
 	Jobs int
 	// Progress, if set, is called from any goroutine with the bytes of DWARF done.
 	Progress func(done, total int64)

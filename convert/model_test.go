@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -104,7 +105,8 @@ func TestOutputChangesOnlyWithVersion(t *testing.T) {
 	}
 }
 
-// It is not parallel, since GOMAXPROCS is the whole process's.
+// There are no more workers than GOMAXPROCS, so this varies that too. It is not
+// parallel, since GOMAXPROCS is the whole process's.
 func TestSameBytesAtAnyJobs(t *testing.T) {
 	defer runtime.SetDefaultGOMAXPROCS()
 	d := testbin.WithSources(t)
@@ -118,7 +120,7 @@ func TestSameBytesAtAnyJobs(t *testing.T) {
 		var want []byte
 		for _, procs := range []int{1, 2, 7, 32} {
 			runtime.GOMAXPROCS(procs)
-			for _, jobs := range []int{1, 0, 3, 64} {
+			for _, jobs := range []int{1, 0, 3, math.MaxInt} {
 				c, err := tryConvert(t, d, name, convert.Options{Jobs: jobs, Symbols: true})
 				if err != nil {
 					t.Fatalf("%s: %v", name, err)

@@ -63,7 +63,22 @@ func TestPoolBoundsTasksAndWorkersTogether(t *testing.T) {
 	}
 }
 
+func TestPoolHasNoMoreWorkersThanCores(t *testing.T) {
+	withCores(t, 4)
+	synctest.Test(t, func(t *testing.T) {
+		var g gauge
+		err := NewPool(1000).Run(t.Context(), func(context.Context) error {
+			g.work()
+			return nil
+		})
+		if err != nil || g.peak != 4 {
+			t.Errorf("it ran %d at once; error %v", g.peak, err)
+		}
+	})
+}
+
 func TestFirstErrorStopsTheOtherWorkers(t *testing.T) {
+	withCores(t, 4)
 	synctest.Test(t, func(t *testing.T) {
 		failure := errors.New("the first")
 		failures := make(chan error, 1)

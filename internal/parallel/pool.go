@@ -19,18 +19,15 @@ type Pool struct {
 	spare *semaphore.Weighted // the goroutines allowed besides the first
 }
 
-// NewPool returns a pool of so many goroutines. Zero means one for each core.
+// NewPool returns a pool of so many goroutines, but no more than one for each
+// core, which is also what zero means.
 func NewPool(size int) *Pool {
 	cores := runtime.GOMAXPROCS(0)
-	if size <= 0 {
-		size = cores
-	}
-	spare := int64(size - 1)
-	if size >= cores {
+	if size <= 0 || size >= cores {
 		// The runtime keeps this bound, and also gives a waiting worker's core to a task.
-		spare = math.MaxInt64
+		return &Pool{size: cores, spare: semaphore.NewWeighted(math.MaxInt64)}
 	}
-	return &Pool{size: size, spare: semaphore.NewWeighted(spare)}
+	return &Pool{size: size, spare: semaphore.NewWeighted(int64(size - 1))}
 }
 
 // Go runs task in the background if there is room, and otherwise before it returns.
