@@ -103,6 +103,9 @@ type finder struct {
 
 // Find looks for the debug files of a binary. It fails if something transient
 // keeps it from telling whether a file is there, or belongs.
+//
+// The binary's folder comes from its name, and a relative name counts from the
+// present working directory. If that may change first, open the binary with [Open].
 func Find(binary *os.File, options Options) (*Found, error) {
 	file, err := object.Open(binary, options.Arch)
 	if err != nil {
