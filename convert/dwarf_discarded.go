@@ -129,13 +129,7 @@ func (w *worker) findZero() {
 		}
 	}
 	if len(w.result.zeroClaims) == 0 && !hasLabels && w.mayOmitZero() {
-		// The layout is all the evidence there is.
-		for _, s := range possible {
-			w.claimZero(s)
-		}
-		if len(possible) == 1 && w.fitsSymbols(possible[0].Range) {
-			own = possible[0]
-		}
+		own = w.chooseByLayout(possible)
 	}
 	if own == nil {
 		return
@@ -146,6 +140,32 @@ func (w *worker) findZero() {
 	if w.layout.icf == foldsSectionsAndLocals || w.dies.Language.IsAssembly() {
 		w.result.zeroEnd = max(w.result.zeroEnd, own.End)
 	}
+}
+
+// chooseByLayout is for a unit with no DIE that the symbols bear out at address 0.
+// It notes the unit's candidates, and returns the one to use, or nil.
+func (w *worker) chooseByLayout(possible []*dwarf.Sequence) *dwarf.Sequence {
+	fits := len(possible) == 1 && w.fitsSymbols(possible[0].Range)
+	// The unit's only section has a function that is not where its DIE says. That is
+	// no proof, as the symbol may be stripped, so a section that fits still conflicts.
+	seemsDiscarded := len(w.lines.Sequences) == 1 && slices.ContainsFunc(w.functions, w.isFalselyAtZero)
+	if seemsDiscarded && !fits {
+		return nil
+	}
+	for _, s := range possible {
+		w.claimZero(s)
+	}
+	if seemsDiscarded || !fits {
+		return nil
+	}
+	return possible[0]
+}
+
+// isFalselyAtZero reports whether a DIE starts at address 0, where no symbol has its name.
+// It may have no parts: up to DWARF 3, lld moves a discarded function's end to 0 as well.
+func (w *worker) isFalselyAtZero(fn function) bool {
+	address, err := w.ref(fn.die).Address()
+	return err == nil && address == 0 && !w.isAtZero(span.Range{}, &fn.names)
 }
 
 // mayOmitZero reports whether the unit could hold the code at 0 without a DIE for it.

@@ -9,9 +9,21 @@ import (
 )
 
 // atZero starts a script with a link that puts reset at address 0, and discards what is unused.
-const atZero = testbin.Thumb + `echo 'SECTIONS { .text 0 : { *(.text.*reset*) *(.text*) } .bss 0x1000 : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx* .eh_frame .note*) } }' >layout
+const atZero = testbin.Thumb + `echo 'SECTIONS { .text 0 : { *(.text.*reset*) *(.text*) } .bss 0x1000 : { *(.bss*) }
+		/DISCARD/ : { *(.ARM.exidx* .eh_frame .note*) } }' >layout
 	link() { $LD --gc-sections -T layout -e reset "$@"; }
 	`
+
+// withEachAssembly returns a script for each linker, and each way that GNU as lists sections.
+func withEachAssembly(source string) map[string]string {
+	scripts := map[string]string{}
+	for _, linker := range []string{"ld.lld", "arm-none-eabi-ld"} {
+		for _, version := range []string{"2", "3", "5"} {
+			scripts[linker+"-"+version] = fmt.Sprintf("LD=%s; %s", linker, strings.ReplaceAll(source, "$AS", "$AS --gdwarf-"+version))
+		}
+	}
+	return scripts
+}
 
 func TestDiscardedAssemblyLendsNoLines(t *testing.T) {
 	// Data ends the live section, and the discarded one ends at each instruction in turn.
@@ -31,20 +43,59 @@ END
 			link after.o -o app-$live-after-$n; link before.o -o app-$live-before-$n; link spare.o $live.o -o app-$live-apart-$n
 		done
 	done`
-	scripts := map[string]string{}
-	for _, linker := range []string{"ld.lld", "arm-none-eabi-ld"} {
-		for _, version := range []string{"2", "5"} {
-			scripts[linker+"-"+version] = fmt.Sprintf("LD=%s; %s", linker, strings.ReplaceAll(source, "$AS", "$AS --gdwarf-"+version))
-		}
-	}
-	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
+	testbin.Each(t, withEachAssembly(source), func(t *testing.T, d *testbin.Dir) {
 		for name := range strings.FieldsSeq(d.Run("ls app-*")) {
 			c := convertCleanly(t, d, name)
+			// With a DIE at 0, a unit of one section is settled. So is one of two, if
+			// .debug_ranges marks the discarded one and their sizes differ.
+			hasRanges := !strings.HasSuffix(t.Name(), "-5") && !strings.HasSuffix(name, "-8")
+			switch {
+			case strings.HasPrefix(name, "app-sized-apart"):
+				c.want(4, "sized@sized.s:3")
+			case strings.HasPrefix(name, "app-sized-after") && hasRanges:
+				c.want(4, "sized@after.s:3")
+			case strings.HasPrefix(name, "app-sized-before") && hasRanges:
+				c.want(4, "sized@before.s:4")
+			}
 			for _, address := range c.code() {
 				if f := c.frames(address)[0]; f.Line > 6 || strings.HasSuffix(f.File, "spare.s") {
 					t.Errorf("%s at %#x: %s", name, address, c.brief(address))
 				}
 			}
+		}
+	})
+}
+
+func TestDiscardedFunctionAtZeroShowsItsUnitDiscarded(t *testing.T) {
+	// The discarded section ends inside the live one, or where that ends.
+	const source = atZero + `printf '.section .text.reset,"ax"; .globl reset; reset: .rept 16; nop; .endr\n' >live.s
+		spare() { printf '.section .text.spare,"ax"; .type spare, %%function; spare: .rept %d; nop; .endr; .size spare, .-spare\n' $1; }
+		spare 2 >short.s; spare 16 >same.s
+		for f in live short same; do $AS $f.s -o $f.o; done; llvm-objcopy -g live.o bare.o
+		link short.o live.o -o app; link live.o short.o -o reversed; link same.o bare.o -o bare`
+	testbin.Each(t, withEachAssembly(source), func(t *testing.T, d *testbin.Dir) {
+		convertCleanly(t, d, "app").want(0, "reset@live.s:1")
+		convertCleanly(t, d, "reversed").want(0, "reset@live.s:1")
+		convertCleanly(t, d, "bare").want(0, "reset")
+	})
+}
+
+func TestUnsizedFunctionAtZeroKeepsItsLines(t *testing.T) {
+	const source = atZero + `echo '.section .text.reset,"ax"; .globl reset; .type reset, %function; reset: nop; nop' >live.s
+		$AS live.s -o live.o; link live.o -o app`
+	testbin.Each(t, withEachAssembly(source), func(t *testing.T, d *testbin.Dir) {
+		convertCleanly(t, d, "app").want(0, "reset@live.s:1")
+	})
+}
+
+func TestStrippedFunctionAtZeroStillConflicts(t *testing.T) {
+	// The live unit has a DIE for a symbol that is gone, and the discarded one fits as well.
+	const source = atZero + `echo '.section .text.reset,"ax"; .globl reset; reset: .type own, %function; own: nop; nop; .size own, 4' >live.s
+		echo '.section .text.spare,"ax"; nop; nop' >spare.s
+		for f in live spare; do $AS $f.s -o $f.o; done; link -x spare.o live.o -o app`
+	testbin.Each(t, withEachAssembly(source), func(t *testing.T, d *testbin.Dir) {
+		if got := convertCleanly(t, d, "app").brief(0); got != "reset" && got != "reset@live.s:1" {
+			t.Errorf("got %q", got)
 		}
 	})
 }
