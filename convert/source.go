@@ -65,17 +65,20 @@ func run(ctx context.Context, inputs []locate.Input, options Options) (*Result, 
 	}
 	var known findings
 	for _, add := range sources {
-		if err := add(ctx, c, &known); err != nil {
-			return nil, err
-		}
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		if err := add(ctx, c, &known); err != nil {
+			return nil, err
+		}
 	}
-	return c.finish(known.records)
+	return c.finish(ctx, known.records)
 }
 
-func (c *conversion) finish(records []*gsym.Record) (*Result, error) {
+func (c *conversion) finish(ctx context.Context, records []*gsym.Record) (*Result, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	c.builder.AddRecords(records...)
 	image, err := c.builder.Finish(gsym.Header{UUID: []byte(c.files.binary.ID)})
 	warnings := c.warnings.list()
@@ -88,7 +91,7 @@ func (c *conversion) finish(records []*gsym.Record) (*Result, error) {
 		return nil, err
 	}
 	result := &Result{Image: image, Warnings: warnings}
-	if c.options.Symbols {
+	if c.options.Symbols && ctx.Err() == nil { // Convert drops the result otherwise
 		result.Aliases = c.symbols.aliases(records, c.builder)
 		result.Data = c.symbols.variables()
 	}
