@@ -58,36 +58,36 @@ func (w *worker) symbolsContradict(part span.Range, names *dieNames) bool {
 	})
 }
 
-// A zeroClaim is a unit's account of the code at address 0. Copies of one inline
-// function give equal claims. The zero zeroClaim is that of a DIE without lines.
-type zeroClaim struct {
+// A zeroCandidate is a unit's account of the code at address 0. Copies of one inline
+// function give equal candidates. The zero value is that of a DIE without lines.
+type zeroCandidate struct {
 	origin origin
 	rows   uint64 // a hash of their addresses and lines
 }
 
-func (w *worker) claimZero(s *dwarf.Sequence) {
-	var claim zeroClaim
+func (w *worker) addZeroCandidate(s *dwarf.Sequence) {
+	var candidate zeroCandidate
 	if s != nil {
-		claim.origin = w.originOf([]dwarf.Row{s.Opening})
+		candidate.origin = w.originOf([]dwarf.Row{s.Opening})
 		w.text = binary.AppendUvarint(w.text[:0], s.End)
 		for _, row := range w.lines.Rows(s) {
 			w.text = binary.AppendUvarint(binary.AppendUvarint(w.text, row.Address), uint64(row.Line))
 		}
-		claim.rows = xxh3.Hash(w.text)
+		candidate.rows = xxh3.Hash(w.text)
 	}
-	w.result.zeroClaims = append(w.result.zeroClaims, claim)
+	w.result.zeroCandidates = append(w.result.zeroCandidates, candidate)
 }
 
-// dropDisputedZero leaves the code at address 0 to the symbols, unless all claims
-// to it agree. A discarded weak function can have its override's name and size.
-func dropDisputedZero(units []unitResult) {
-	claims := map[zeroClaim]bool{}
+// dropConflictsAtZero leaves the code at address 0 to the symbols, unless all candidates
+// for it agree. A discarded weak function can have its override's name and size.
+func dropConflictsAtZero(units []unitResult) {
+	candidates := map[zeroCandidate]bool{}
 	for _, u := range units {
-		for _, claim := range u.zeroClaims {
-			claims[claim] = true
+		for _, candidate := range u.zeroCandidates {
+			candidates[candidate] = true
 		}
 	}
-	if len(claims) < 2 {
+	if len(candidates) < 2 {
 		return
 	}
 	for i := range units {
@@ -97,16 +97,16 @@ func dropDisputedZero(units []unitResult) {
 	}
 }
 
-// findZero notes the unit's claims to the code at address 0, and its line sequence for that code.
+// findZero notes the unit's candidates for the code at address 0, and its line sequence for that code.
 func (w *worker) findZero() {
 	if w.layout.relocatable || !w.layout.code.Contains(0) {
 		return
 	}
 	possible := w.possibleAtZero()
 	var own *dwarf.Sequence
-	claimFor := func(die int, part span.Range) {
+	addFor := func(die int, part span.Range) {
 		s := w.chooseAtZero(possible, die, part)
-		w.claimZero(s)
+		w.addZeroCandidate(s)
 		own = cmp.Or(own, s)
 		w.result.zeroEnd = max(w.result.zeroEnd, part.End)
 	}
@@ -114,7 +114,7 @@ func (w *worker) findZero() {
 		fn := &w.functions[i]
 		for _, part := range fn.parts {
 			if part.Start == 0 && w.isAtZero(part, &fn.names) {
-				claimFor(fn.die, part)
+				addFor(fn.die, part)
 			}
 		}
 	}
@@ -125,10 +125,10 @@ func (w *worker) findZero() {
 		}
 		hasLabels = true
 		if own == nil && w.isLabelAtZero(i) {
-			claimFor(i, span.Range{End: 1})
+			addFor(i, span.Range{End: 1})
 		}
 	}
-	if len(w.result.zeroClaims) == 0 && !hasLabels && w.mayOmitZero() {
+	if len(w.result.zeroCandidates) == 0 && !hasLabels && w.mayOmitZero() {
 		own = w.chooseByLayout(possible)
 	}
 	if own == nil {
@@ -153,7 +153,7 @@ func (w *worker) chooseByLayout(possible []*dwarf.Sequence) *dwarf.Sequence {
 		return nil
 	}
 	for _, s := range possible {
-		w.claimZero(s)
+		w.addZeroCandidate(s)
 	}
 	if seemsDiscarded || !fits {
 		return nil

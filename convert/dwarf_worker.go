@@ -62,18 +62,18 @@ type function struct {
 // A unitResult is what one unit yields. Depending on timing, part of it may
 // belong to functions that a lower rank displaced later.
 type unitResult struct {
-	index        int
-	lineProgram  dwarf.LineProgram
-	isGo         bool
-	atZero       int // how many functions say that they start at address 0
-	zeroClaims   []zeroClaim
-	zeroEnd      uint64 // the records below this rest on those claims
-	zeroRowsEnd  uint64 // and the loose rows below this
-	records      []*gsym.Record
-	pendingNames []pendingName
-	nameKeys     []nameKey
-	loose        []looseRows
-	warnings     []unitWarning
+	index          int
+	lineProgram    dwarf.LineProgram
+	isGo           bool
+	atZero         int // how many functions say that they start at address 0
+	zeroCandidates []zeroCandidate
+	zeroEnd        uint64 // the records below this rest on those candidates
+	zeroRowsEnd    uint64 // and the loose rows below this
+	records        []*gsym.Record
+	pendingNames   []pendingName
+	nameKeys       []nameKey
+	loose          []looseRows
+	warnings       []unitWarning
 }
 
 type unitWarning struct {

@@ -15,7 +15,7 @@ import (
 // A source is one kind of data that describes functions. It adds to known the
 // functions whose code known lacks, and nothing if the inputs have no such data.
 // It turns damage into warnings, and returns an error only to fail the conversion.
-type source func(ctx context.Context, c *conversion, known *findings) error
+type source func(ctx context.Context, c *conversion, known *collected) error
 
 // sources are in order of how much they say about a function.
 var sources = []source{fromDWARF, fromPclntab, fromSymbols}
@@ -31,17 +31,17 @@ type conversion struct {
 	warnings warnings
 }
 
-// findings are what the sources have yielded so far.
-type findings struct {
+// collected is what the sources have yielded so far.
+type collected struct {
 	records []*gsym.Record
 	loose   looseIndex // lines for code that has no function yet
 	hasGo   bool       // the records include the program's Go code
 }
 
 // covered returns the code that the records describe.
-func (f *findings) covered() span.Set {
-	ranges := make([]span.Range, len(f.records))
-	for i, record := range f.records {
+func (c *collected) covered() span.Set {
+	ranges := make([]span.Range, len(c.records))
+	for i, record := range c.records {
 		ranges[i] = record.Range()
 	}
 	radix.Sort(ranges, func(r *span.Range) uint64 { return r.Start }, nil)
@@ -63,7 +63,7 @@ func run(ctx context.Context, inputs []locate.Input, options Options) (*Result, 
 	if err != nil {
 		return nil, err
 	}
-	var known findings
+	var known collected
 	for _, add := range sources {
 		if err := ctx.Err(); err != nil {
 			return nil, err

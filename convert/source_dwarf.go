@@ -20,7 +20,7 @@ import (
 
 // fromDWARF is the source for DWARF. Workers convert each unit by itself, and
 // then merge decides whatever depends on more than one unit.
-func fromDWARF(ctx context.Context, c *conversion, known *findings) error {
+func fromDWARF(ctx context.Context, c *conversion, known *collected) error {
 	if !c.files.withDWARF().HasDWARF() {
 		return nil
 	}
@@ -37,7 +37,7 @@ func fromDWARF(ctx context.Context, c *conversion, known *findings) error {
 }
 
 // addDWARF adds all the units, or on an error none.
-func addDWARF(ctx context.Context, c *conversion, known *findings) error {
+func addDWARF(ctx context.Context, c *conversion, known *collected) error {
 	data, err := loadDWARF(c)
 	if err != nil {
 		return err
@@ -137,8 +137,8 @@ func (s *dwarfSource) convertUnits(ctx context.Context, c *conversion) ([]unitRe
 }
 
 // merge adds the units to known, without the parts of them that depend on timing.
-func (s *dwarfSource) merge(c *conversion, units []unitResult, known *findings) {
-	dropDisputedZero(units)
+func (s *dwarfSource) merge(c *conversion, units []unitResult, known *collected) {
+	dropConflictsAtZero(units)
 	var loose []looseRows
 	for _, u := range units {
 		// Of the units that share a line program, only the first is sure to have listed its rows.

@@ -9,7 +9,7 @@ import (
 )
 
 // fromPclntab is the source for Go's runtime tables, which survive stripping.
-func fromPclntab(ctx context.Context, c *conversion, known *findings) error {
+func fromPclntab(ctx context.Context, c *conversion, known *collected) error {
 	if known.hasGo {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 
 // fromSymbols is the source for code that only symbols describe. It gives that
 // code any lines that an earlier source had no function for.
-func fromSymbols(ctx context.Context, c *conversion, known *findings) error {
+func fromSymbols(ctx context.Context, c *conversion, known *collected) error {
 	taken := span.NewSet(append(known.covered(), c.layout.overlays...))
 	type batch struct {
 		records []*gsym.Record
