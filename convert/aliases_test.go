@@ -35,7 +35,8 @@ END
 	scripts := map[string]string{}
 	for format, target := range map[string]string{"pe": "x86_64-w64-mingw32", "elf": "x86_64-linux"} {
 		for _, input := range []string{"constructor.cc", "constructor.cc -ffunction-sections", "alias.c"} {
-			scripts[format+" "+input] = fmt.Sprintf("%sclang --target=%s -O1 -fno-inline -gline-tables-only -c %s -o 1.o; %s", source, target, input, format)
+			scripts[format+" "+input] = fmt.Sprintf("%sclang --target=%s -O1 -fno-inline -gline-tables-only -c %s -o 1.o; %s",
+				source, target, input, format)
 		}
 	}
 	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
@@ -71,19 +72,22 @@ func TestOnlyTheFoldedFunctionLosesItsLines(t *testing.T) {
 
 func TestFoldedFunctionWithoutDebugData(t *testing.T) {
 	const source = `echo '__attribute__((used)) STORAGE int zeta(int n) { return n * 77 + 5; } int main(void) { return 0; }' >1.c
-		echo 'int alpha(int n) { return n * 77 + 5; }' >2.c; CC='clang -O1 -ffunction-sections -fno-asynchronous-unwind-tables -c -DSTORAGE='
+		echo 'int alpha(int n) { return n * 77 + 5; }' >2.c
+			CC='clang -O1 -ffunction-sections -fno-asynchronous-unwind-tables -c -DSTORAGE='
 		link() { $LD --icf=all --print-icf-sections -e main "$@" -o linked 2>&1 | grep zeta; cp linked app; }
 		`
 	for name, test := range map[string]struct{ build, want string }{
-		"entry":         {"$CC -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
-		"static":        {"${CC}static -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
-		"no-comment":    {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy -R .comment app", "zeta@1.c:1"},
-		"no-notes":      {"echo 'SECTIONS { .text 0x10000 : { *(.text*) } /DISCARD/ : { *(.note*) } }' >layout; $CC -g 1.c; $CC 2.c; link -T layout 1.o 2.o", "zeta@1.c:1"},
+		"entry":      {"$CC -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
+		"static":     {"${CC}static -g 1.c; $CC 2.c; link 1.o 2.o", "zeta@1.c:1"},
+		"no-comment": {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy -R .comment app", "zeta@1.c:1"},
+		"no-notes": {"echo 'SECTIONS { .text 0x10000 : { *(.text*) } /DISCARD/ : { *(.note*) } }' >layout; " +
+			"$CC -g 1.c; $CC 2.c; link -T layout 1.o 2.o", "zeta@1.c:1"},
 		"no-notes-copy": {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy -R '.note*' app", "zeta@1.c:1"},
-		"debug-file":    {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy --only-keep-debug app x; objcopy -S -R .comment --add-gnu-debuglink=x app", "zeta@1.c:1"},
-		"lines-only":    {"$CC -gline-tables-only 1.c; $CC 2.c; link 1.o 2.o", "alpha"},
-		"twin-kept":     {"$CC -gline-tables-only 1.c; $CC 2.c; link 2.o 1.o", "alpha"},
-		"missing-dwo":   {"$CC -g -gsplit-dwarf 1.c; rm 1.dwo; $CC 2.c; link 1.o 2.o", "alpha"},
+		"debug-file": {"$CC -g 1.c; $CC 2.c; link 1.o 2.o; objcopy --only-keep-debug app x; " +
+			"objcopy -S -R .comment --add-gnu-debuglink=x app", "zeta@1.c:1"},
+		"lines-only":  {"$CC -gline-tables-only 1.c; $CC 2.c; link 1.o 2.o", "alpha"},
+		"twin-kept":   {"$CC -gline-tables-only 1.c; $CC 2.c; link 2.o 1.o", "alpha"},
+		"missing-dwo": {"$CC -g -gsplit-dwarf 1.c; rm 1.dwo; $CC 2.c; link 1.o 2.o", "alpha"},
 	} {
 		scripts := map[string]string{}
 		for _, linker := range []string{"ld.lld", "ld.gold"} {

@@ -40,7 +40,8 @@ func TestZerosInDebugInfo(t *testing.T) {
 		"little-endian": "clang --target=x86_64-linux -gdwarf-5 -O2 -c app.c lib.c",
 		"big-endian":    "clang --target=powerpc-linux -gdwarf-4 -O2 -c app.c lib.c",
 	}, func(t *testing.T, d *testbin.Dir) {
-		d.Run("ld.lld -e main app.o lib.o -o plain; llvm-objcopy --dump-section .debug_info=info plain; llvm-objcopy --dump-section .debug_info=first app.o")
+		d.Run("ld.lld -e main app.o lib.o -o plain; llvm-objcopy --dump-section .debug_info=info plain; " +
+			"llvm-objcopy --dump-section .debug_info=first app.o")
 		plain, info, second := convertCleanly(t, d, "plain"), d.Read("info"), len(d.Read("first"))
 		with := func(parts ...[]byte) string {
 			d.Write("changed", slices.Concat(parts...))

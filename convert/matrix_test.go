@@ -27,11 +27,12 @@ var layouts = map[string]string{
 	"debuglink": "objcopy --only-keep-debug plain app.dbg; objcopy -S --add-gnu-debuglink=app.dbg plain app",
 	"debuglink-without-id": `objcopy -R .note.gnu.build-id plain app; mkdir .debug; objcopy --only-keep-debug app .debug/app
 		objcopy -S --add-gnu-debuglink=.debug/app app`,
-	"debuglink-under-root": "mkdir -p debug$PWD; objcopy --only-keep-debug plain debug$PWD/x; objcopy -S --add-gnu-debuglink=debug$PWD/x plain app",
-	"build-id":             "strip plain -o app; objcopy --only-keep-debug plain $(by_id plain)",
-	"eu-strip":             "eu-strip plain -o app -f app.debug",
-	"dwo":                  "$CC -gsplit-dwarf -c app.cc lib.c; $CC app.o lib.o -lstdc++ -o app",
-	"dwo-compressed":       "$CC -gsplit-dwarf -gz -c app.cc lib.c; $CC app.o lib.o -lstdc++ -o app",
+	"debuglink-under-root": "mkdir -p debug$PWD; objcopy --only-keep-debug plain debug$PWD/x; " +
+		"objcopy -S --add-gnu-debuglink=debug$PWD/x plain app",
+	"build-id":       "strip plain -o app; objcopy --only-keep-debug plain $(by_id plain)",
+	"eu-strip":       "eu-strip plain -o app -f app.debug",
+	"dwo":            "$CC -gsplit-dwarf -c app.cc lib.c; $CC app.o lib.o -lstdc++ -o app",
+	"dwo-compressed": "$CC -gsplit-dwarf -gz -c app.cc lib.c; $CC app.o lib.o -lstdc++ -o app",
 	"dwo-moved": `mkdir obj; $CC -gsplit-dwarf -c app.cc -o obj/app.o; $CC -gsplit-dwarf -c lib.c -o obj/lib.o
 		mkdir moved; $CC obj/*.o -lstdc++ -o moved/app; mv obj moved; mv moved/obj/lib.dwo moved; ln -s moved/app app`,
 	"dwp": "$CC -gsplit-dwarf -c app.cc lib.c; $CC app.o lib.o -lstdc++ -o app; $DWP *.dwo -o app.dwp; rm *.dwo",
@@ -54,7 +55,8 @@ var gccLayouts = map[string]string{
 }
 
 const byID = `by_id() {
-	id=$(llvm-readelf -n $1 | awk '/Build ID/ { print $3 }'); mkdir -p debug/.build-id/${id:0:2}; echo debug/.build-id/${id:0:2}/${id:2}.debug
+	id=$(llvm-readelf -n $1 | awk '/Build ID/ { print $3 }')
+		mkdir -p debug/.build-id/${id:0:2}; echo debug/.build-id/${id:0:2}/${id:2}.debug
 }
 `
 
@@ -74,7 +76,8 @@ func TestLayoutsMatchTheirPlainTwins(t *testing.T) {
 			if cc == "gcc -gdwarf-5" && strings.HasPrefix(name, "dwp") {
 				continue
 			}
-			scripts[cc+" "+name] = byID + "DWP=" + packer + " CC='" + cc + " -O2 -ffunction-sections -Wl,--build-id'; $CC app.cc lib.c -lstdc++ -o plain\n" + script
+			scripts[cc+" "+name] = byID + "DWP=" + packer + " CC='" + cc + " -O2 -ffunction-sections -Wl,--build-id'; " +
+				"$CC app.cc lib.c -lstdc++ -o plain\n" + script
 		}
 	}
 	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
@@ -112,7 +115,8 @@ func TestRelocatableLayout(t *testing.T) {
 func TestUnknownRelocationIsAnError(t *testing.T) {
 	d := testbin.WithSources(t)
 	d.Run(`gcc -g -S app.c; printf '.section .debug_line\n.reloc 0, R_X86_64_GOTPCREL, main\n' >>app.s; as app.s -o app.o`)
-	if _, err := tryConvert(t, d, "app.o", convert.Options{}); !errors.Is(err, object.ErrUnsupported) || !strings.Contains(err.Error(), "unknown relocation type 9") {
+	_, err := tryConvert(t, d, "app.o", convert.Options{})
+	if !errors.Is(err, object.ErrUnsupported) || !strings.Contains(err.Error(), "unknown relocation type 9") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -252,7 +252,8 @@ func FuzzLinesAndRanges(f *testing.F) { fuzzSections(f, 2, 4) }
 func FuzzContainers(f *testing.F) {
 	d := testbin.WithSources(f)
 	d.Run(`mkdir seeds
-		for target in x86_64 i386 aarch64 thumbv7m riscv64; do clang --target=$target-none-elf -g -O1 -ffunction-sections -c app.c -o seeds/$target; done
+		for target in x86_64 i386 aarch64 thumbv7m riscv64; do
+			clang --target=$target-none-elf -g -O1 -ffunction-sections -c app.c -o seeds/$target; done
 		clang -g -O1 -gz=zlib -c app.c -o seeds/zlib
 		clang -g -O1 -fPIC -shared -nostdlib -fuse-ld=lld app.c -o seeds/library
 		clang --target=arm64-apple-macos13 -g -O1 -c app.c -o seeds/macho

@@ -41,7 +41,8 @@ func TestOverriddenWeakAssembly(t *testing.T) {
 
 func TestDiscardedCodeOverFirmware(t *testing.T) {
 	// What is discarded is as long as the first function, or longer than all.
-	const source = testbin.Thumb + `echo 'SECTIONS { .text 0 : { *(.text) *(.text.*) } .rodata : { *(.rodata*) } .bss : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }' >layout
+	const source = testbin.Thumb + `echo 'SECTIONS { .text 0 : { *(.text) *(.text.*) } .rodata : { *(.rodata*) }
+		.bss : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }' >layout
 		spare() { printf '.section .text.spare,"ax"\nspare: .rept %d\nnop\n.endr\n' $1 >spare.s; }
 		first() { echo $((0x$(llvm-nm -nS lib.o | awk '$4 == "probe" { print $2 }') / 2)); }
 		append() { printf '__attribute__((section(".text.spare"))) void spare(void) { __asm__(".fill 300, 2"); }\n' >>$1; }
@@ -166,9 +167,11 @@ func TestFunctionDescriptors(t *testing.T) {
 	const split = "; $P-objcopy --only-keep-debug plain debug.x; "
 	testbin.Each(t, map[string]string{
 		"debuglink": source + "$P-ld -e main app.o lib.o -o plain" + split + "$P-objcopy -S --add-gnu-debuglink=debug.x plain app",
-		"build-id":  source + "$P-ld.gold --build-id -pie -e main app.o lib.o -o plain" + split + "mv debug.x $(by_id plain); $P-strip plain -o app",
-		"mini":      source + "$P-ld -pie -e main app.o lib.o -o plain" + split + "xz debug.x; $P-objcopy -S --add-section .gnu_debugdata=debug.x.xz plain app",
-		"module":    source + "$P-ld -r app.o lib.o -o plain; cp plain app",
+		"build-id": source + "$P-ld.gold --build-id -pie -e main app.o lib.o -o plain" + split +
+			"mv debug.x $(by_id plain); $P-strip plain -o app",
+		"mini": source + "$P-ld -pie -e main app.o lib.o -o plain" + split +
+			"xz debug.x; $P-objcopy -S --add-section .gnu_debugdata=debug.x.xz plain app",
+		"module": source + "$P-ld -r app.o lib.o -o plain; cp plain app",
 	}, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		for _, name := range []string{"work", "scan"} {
@@ -182,13 +185,16 @@ func TestCodeInUnflaggedSections(t *testing.T) {
 		echo 'void __main(void) {} __asm__(".pushsection .ram, \"ax\"; label: nop; .popsection");' >>lib.c
 		unflag() { llvm-objcopy --set-section-flags $1=alloc,load,contents,data plain app; }
 		`
-	const pe = "clang --target=x86_64-w64-mingw32 -g -O2 -c app.c lib.c; ld.lld -m i386pep -e main app.o lib.o -o plain.exe; mv plain.exe plain; "
+	const pe = "clang --target=x86_64-w64-mingw32 -g -O2 -c app.c lib.c; " +
+		"ld.lld -m i386pep -e main app.o lib.o -o plain.exe; mv plain.exe plain; "
 	testbin.Each(t, map[string]string{
-		"dwarf":      source + "gcc -g -O2 app.c lib.c -o plain; unflag .ram",
-		"symbols":    source + "clang -O2 app.c lib.c -o plain; unflag .ram",
-		"debug-file": source + "gcc -g -O2 app.c lib.c -o plain; unflag .ram; objcopy --only-keep-debug app x; objcopy -S --add-gnu-debuglink=x app",
-		"all":        testbin.Thumb + "$CC -g app.c lib.c; ld.lld -e main app.o lib.o -o plain; llvm-objcopy --set-section-flags .text=alloc,load,contents plain app",
-		"pe":         source + "sed -i 's/__asm__.*//' lib.c; " + pe + "unflag .ram",
+		"dwarf":   source + "gcc -g -O2 app.c lib.c -o plain; unflag .ram",
+		"symbols": source + "clang -O2 app.c lib.c -o plain; unflag .ram",
+		"debug-file": source + "gcc -g -O2 app.c lib.c -o plain; unflag .ram; " +
+			"objcopy --only-keep-debug app x; objcopy -S --add-gnu-debuglink=x app",
+		"all": testbin.Thumb + "$CC -g app.c lib.c; ld.lld -e main app.o lib.o -o plain; " +
+			"llvm-objcopy --set-section-flags .text=alloc,load,contents plain app",
+		"pe": source + "sed -i 's/__asm__.*//' lib.c; " + pe + "unflag .ram",
 	}, func(t *testing.T, d *testbin.Dir) {
 		plain, c := convertCleanly(t, d, "plain"), convertCleanly(t, d, "app")
 		if slices.Equal(plain.found.CodeRanges(), c.found.CodeRanges()) {
@@ -201,7 +207,8 @@ func TestCodeInUnflaggedSections(t *testing.T) {
 
 func TestRenamedFileInDSYM(t *testing.T) {
 	d := testbin.WithSources(t)
-	d.Run(`link() { clang --target=arm64-apple-macos13 -g $1 -c app.c lib.c; ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o $2; dsymutil $2; }
+	d.Run(`link() { clang --target=arm64-apple-macos13 -g $1 -c app.c lib.c
+		ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o $2; dsymutil $2; }
 		link -O1 another; link -O2 plain
 		inside=Contents/Resources/DWARF; mkdir -p Tool.app/Contents/MacOS; cp plain Tool.app/Contents/MacOS/tool; cp plain app
 		cp -R plain.dSYM app.dSYM; cp -R plain.dSYM Tool.app.dSYM; cp another.dSYM/$inside/another Tool.app.dSYM/$inside`)
@@ -236,7 +243,8 @@ func TestDSYMIsListedByTheCallersReadDir(t *testing.T) {
 
 func TestLabelEndsAtAnyUnwindTable(t *testing.T) {
 	// The function after the label loses its symbol, so only a table shows where it starts.
-	const source = `echo 'void label(void), tap(void); int hidden(void) { tap(); return 1; } void tap(void) { label(); label(); } void __main(void) {}' >f.c
+	const source = `echo 'void label(void), tap(void); int hidden(void) { tap(); return 1; }
+		void tap(void) { label(); label(); } void __main(void) {}' >f.c
 		build() { printf '.text\n.globl %slabel\n%slabel: nop\n' "$U" "$U" >label.s; clang -O0 -c f.c "$@"; clang -c label.s $1; }
 		elf() { ld.lld -e tap label.o f.o -o plain "$@"; llvm-objcopy -N hidden plain app; }
 		macho() { ld64.lld -arch $1 -platform_version macos 13 13 -no_function_starts -e _tap -unexported_symbol _hidden label.o f.o -o plain
@@ -245,10 +253,11 @@ func TestLabelEndsAtAnyUnwindTable(t *testing.T) {
 		U=
 		`
 	testbin.Each(t, map[string]string{
-		"eh_frame_hdr":   source + "build --target=x86_64-linux; elf --eh-frame-hdr",
-		"eh_frame":       source + "build --target=x86_64-linux; elf",
-		"eh_frame-32":    source + "build --target=powerpc-linux -funwind-tables; elf",
-		"debug_frame":    source + "build --target=aarch64-linux -g -fno-unwind-tables -fno-asynchronous-unwind-tables; elf; llvm-objcopy -R .debug_info app",
+		"eh_frame_hdr": source + "build --target=x86_64-linux; elf --eh-frame-hdr",
+		"eh_frame":     source + "build --target=x86_64-linux; elf",
+		"eh_frame-32":  source + "build --target=powerpc-linux -funwind-tables; elf",
+		"debug_frame": source + "build --target=aarch64-linux -g -fno-unwind-tables -fno-asynchronous-unwind-tables; " +
+			"elf; llvm-objcopy -R .debug_info app",
 		"exidx":          source + "build --target=thumbv7m-none-eabi -funwind-tables; elf",
 		"object":         source + "build --target=x86_64-linux; object",
 		"object-arm":     source + "build --target=thumbv7m-none-eabi -funwind-tables; object",
@@ -263,9 +272,11 @@ func TestLabelEndsAtAnyUnwindTable(t *testing.T) {
 }
 
 func TestOverlaysHaveNoAnswer(t *testing.T) {
-	const source = `echo 'SECTIONS { .text 0x10000 : { app.o(.text*) } OVERLAY 0x20000 : { .long { lib.o(.text*) } .short { short.o(.text*) } } }' >layout
+	const source = `echo 'SECTIONS { .text 0x10000 : { app.o(.text*) }
+		OVERLAY 0x20000 : { .long { lib.o(.text*) } .short { short.o(.text*) } } }' >layout
 		echo 'int brief(int n) { return n * 77; }' >short.c
-		build() { $1 -O2 -fno-asynchronous-unwind-tables -c app.c lib.c short.c; $2 -T layout -e main app.o lib.o short.o -o app; $2 -e main app.o lib.o -o plain; }
+		build() { $1 -O2 -fno-asynchronous-unwind-tables -c app.c lib.c short.c
+			$2 -T layout -e main app.o lib.o short.o -o app; $2 -e main app.o lib.o -o plain; }
 		unflag() { llvm-objcopy --set-section-flags $1=alloc,load,contents app; }
 		`
 	testbin.Each(t, map[string]string{

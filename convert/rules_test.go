@@ -25,7 +25,8 @@ END
 	for _, cc := range []string{"gcc -fno-ipa-icf", "clang"} {
 		for _, flags := range []string{"-fuse-ld=lld", "-fuse-ld=gold"} {
 			for _, language := range []string{"-xc -DLINKAGE=", "-xc++ -DLINKAGE=", "-xc++ -DLINKAGE=static"} {
-				scripts[cc+flags+language] = source + fmt.Sprintf("%s %s -Wl,--icf=all -g -O2 -ffunction-sections %s twins.x -o app", cc, flags, language)
+				scripts[cc+flags+language] = source + fmt.Sprintf("%s %s -Wl,--icf=all -g -O2 -ffunction-sections %s twins.x -o app",
+					cc, flags, language)
 			}
 		}
 	}
@@ -73,14 +74,16 @@ func TestFirmwareAtZero(t *testing.T) {
 	for _, version := range []string{"4", "5"} {
 		// The discarded function comes first, and is also at 0 in the DWARF.
 		scripts[version] = `clang --target=thumbv7m-none-eabi -gdwarf-` + version + ` -O2 -ffunction-sections -c app.c lib.c
-			echo 'SECTIONS { .text 0 : { *(.text.work) *(.text*) } .rodata : { *(.rodata*) } .bss : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }' >layout
+			echo 'SECTIONS { .text 0 : { *(.text.work) *(.text*) } .rodata : { *(.rodata*) }
+				.bss : { *(.bss*) } /DISCARD/ : { *(.ARM.exidx*) } }' >layout
 			ld.lld --gc-sections -T layout -e main lib.o app.o -o app`
 	}
 	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		c.want(0, "work@app.c:5")
 		for _, address := range c.code() {
-			if got := c.brief(address); strings.Contains(got, "unused") || strings.Contains(got, "lib.c:2") && !strings.Contains(got, "scan") {
+			got := c.brief(address)
+			if strings.Contains(got, "unused") || strings.Contains(got, "lib.c:2") && !strings.Contains(got, "scan") {
 				t.Fatalf("at %#x: %s", address, got)
 			}
 		}
@@ -108,7 +111,8 @@ last:	.fill 4
 	.type table, @object
 table:	.fill 4
 `))
-	d.Run(`as --gdwarf-5 names.s -o names.o; echo 'V1 { global: *; };' >map; ld -shared -Ttext=0x1000 --version-script map names.o -o app; strip -g app -o bare`)
+	d.Run(`as --gdwarf-5 names.s -o names.o; echo 'V1 { global: *; };' >map
+		ld -shared -Ttext=0x1000 --version-script map names.o -o app; strip -g app -o bare`)
 	c := convertCleanly(t, d, "bare")
 	for offset, name := range map[uint64]string{
 		0: "aa", 3: "aa", 4: "", 8: "label", 11: "label", 12: "resolver", 16: "lone",
@@ -122,14 +126,15 @@ table:	.fill 4
 func TestStubs(t *testing.T) {
 	const source = `echo 'void puts(), abort(); void (*taken(void))() { puts(); abort(); return abort; }' >stubs.c; `
 	testbin.Each(t, map[string]string{
-		"bfd":       source + "gcc -w -shared -fPIC stubs.c -o app",
-		"bfd-ibt":   source + "gcc -w -shared -fPIC -fcf-protection -Wl,-z,ibtplt stubs.c -o app",
-		"bfd-now":   source + "gcc -w -shared -fPIC -Wl,-z,now stubs.c -o app",
-		"gold":      source + "gcc -w -shared -fPIC -fuse-ld=gold stubs.c -o app",
-		"lld":       source + "clang -w -shared -fPIC -fuse-ld=lld stubs.c -o app",
-		"lld-ibt":   source + "clang -w -shared -fPIC -fuse-ld=lld -Wl,-z,force-ibt stubs.c -o app",
-		"arm64":     source + "clang -w --target=aarch64-linux -nostdlib -shared -fPIC -fuse-ld=lld stubs.c -o app",
-		"arm64-bti": source + "clang -w --target=aarch64-linux -nostdlib -shared -fPIC -fuse-ld=lld -Wl,-z,force-bti,-z,pac-plt stubs.c -o app",
+		"bfd":     source + "gcc -w -shared -fPIC stubs.c -o app",
+		"bfd-ibt": source + "gcc -w -shared -fPIC -fcf-protection -Wl,-z,ibtplt stubs.c -o app",
+		"bfd-now": source + "gcc -w -shared -fPIC -Wl,-z,now stubs.c -o app",
+		"gold":    source + "gcc -w -shared -fPIC -fuse-ld=gold stubs.c -o app",
+		"lld":     source + "clang -w -shared -fPIC -fuse-ld=lld stubs.c -o app",
+		"lld-ibt": source + "clang -w -shared -fPIC -fuse-ld=lld -Wl,-z,force-ibt stubs.c -o app",
+		"arm64":   source + "clang -w --target=aarch64-linux -nostdlib -shared -fPIC -fuse-ld=lld stubs.c -o app",
+		"arm64-bti": source + "clang -w --target=aarch64-linux -nostdlib -shared -fPIC -fuse-ld=lld " +
+			"-Wl,-z,force-bti,-z,pac-plt stubs.c -o app",
 	}, func(t *testing.T, d *testbin.Dir) {
 		c := convertCleanly(t, d, "app")
 		// The function's two calls, in order, lead to the stubs.
@@ -179,8 +184,9 @@ func TestWrongCompanionsGiveNoLines(t *testing.T) {
 		build() { (cd other; gcc -g -O2 "$@" app.c lib.c -o app); gcc -g -O2 "$@" app.c lib.c -o app; cp app plain; }
 		`
 	for name, c := range map[string]struct{ script, frames, warning string }{
-		"build-id":  {"build; objcopy -g app; cp other/app $(by_id app)", "work", "its ID is"},
-		"checksum":  {"build -Wl,--build-id=0x1234; cp app x; objcopy -g --add-gnu-debuglink=x app; cp other/app x", "work", "its checksum is"},
+		"build-id": {"build; objcopy -g app; cp other/app $(by_id app)", "work", "its ID is"},
+		"checksum": {"build -Wl,--build-id=0x1234; cp app x; objcopy -g --add-gnu-debuglink=x app; cp other/app x",
+			"work", "its checksum is"},
 		"fifo":      {"build; cp app x; objcopy -g --add-gnu-debuglink=x app; rm x; mkfifo x", "work", "not a regular file"},
 		"stale dwo": {"build -gsplit-dwarf; cp other/*.dwo .", "work@mix.h:14", "another build's"},
 		"no dwo":    {"build -gsplit-dwarf; rm *.dwo", "work@mix.h:14", "2 of 2 split units"},
@@ -207,7 +213,8 @@ func TestBadInputIsNamed(t *testing.T) {
 		echo 'int x;' | gcc -xc -c - -o data.o; echo nop | as -o nameless.o`)
 	for name, want := range map[string]string{
 		"app.c": "not ELF, Mach-O or PE", "empty": "the file is empty", "cut": "cut off", "lib.a": "an archive", "app.wasm": "WebAssembly",
-		"app.pdb": "a PDB file", "core": "a core file", "app.gz": "not a kernel module", "data.o": "no code section", "nameless.o": "no functions",
+		"app.pdb": "a PDB file", "core": "a core file", "app.gz": "not a kernel module",
+		"data.o": "no code section", "nameless.o": "no functions",
 	} {
 		if _, err := tryConvert(t, d, name, convert.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)

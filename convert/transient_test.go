@@ -88,7 +88,8 @@ func TestSplitFileReplacedAfterItWasFound(t *testing.T) {
 	d.Run("gcc -g -gsplit-dwarf -c app.c lib.c; gcc app.o lib.o -o app")
 	found := convertCleanly(t, d, "app").found
 	d.Run("cp app.dwo new; mv new lib.dwo")
-	if _, err := convert.Convert(t.Context(), found.Inputs, convert.Options{}); !errors.Is(err, locate.ErrChanged) || !locate.IsTransient(err) || !strings.Contains(err.Error(), "lib.dwo: it keeps changing") {
+	_, err := convert.Convert(t.Context(), found.Inputs, convert.Options{})
+	if !errors.Is(err, locate.ErrChanged) || !locate.IsTransient(err) || !strings.Contains(err.Error(), "lib.dwo: it keeps changing") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -90,11 +90,12 @@ func TestUnsizedFunctionAtZeroKeepsItsLines(t *testing.T) {
 
 func TestStrippedFunctionAtZeroStillConflicts(t *testing.T) {
 	// The live unit has a DIE for a symbol that is gone, and the discarded one fits as well.
-	const source = atZero + `echo '.section .text.reset,"ax"; .globl reset; reset: .type own, %function; own: nop; nop; .size own, 4' >live.s
+	const source = atZero + `echo '.section .text.reset,"ax"; .globl reset; reset:
+		.type own, %function; own: nop; nop; .size own, 4' >live.s
 		echo '.section .text.spare,"ax"; nop; nop' >spare.s
 		for f in live spare; do $AS $f.s -o $f.o; done; link -x spare.o live.o -o app`
 	testbin.Each(t, withEachAssembly(source), func(t *testing.T, d *testbin.Dir) {
-		if got := convertCleanly(t, d, "app").brief(0); got != "reset" && got != "reset@live.s:1" {
+		if got := convertCleanly(t, d, "app").brief(0); got != "reset" && got != "reset@live.s:2" {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -30,7 +30,8 @@ func CompilersAndLinkers() map[string]string {
 			for version := 2; version <= 5; version++ {
 				for _, source := range []string{"app.c", "app.cc"} {
 					scripts[fmt.Sprint(compiler, "-", linker, "-", version, "-", source)] = fmt.Sprintf(
-						"%s -fuse-ld=%s -gdwarf-%d -O2 -ffunction-sections -Wl,--gc-sections %s lib.c -lstdc++ -o app", compiler, linker, version, source)
+						"%s -fuse-ld=%s -gdwarf-%d -O2 -ffunction-sections -Wl,--gc-sections %s lib.c -lstdc++ -o app",
+						compiler, linker, version, source)
 				}
 			}
 		}
@@ -53,9 +54,12 @@ func Architectures() map[string]string {
 	const link = `$CC app.c lib.c; ld.lld --no-relax -e main app.o lib.o -o app; ld.lld -r app.o lib.o -o app.ko
 	xz -k app.ko; zstd -q app.ko; gzip -k app.ko`
 	scripts := map[string]string{}
-	for _, target := range []string{"x86_64", "i386", "aarch64", "aarch64_be", "armv7a", "thumbv7m", "riscv32", "riscv64", "powerpc64le", "s390x"} {
+	for _, target := range []string{
+		"x86_64", "i386", "aarch64", "aarch64_be", "armv7a", "thumbv7m", "riscv32", "riscv64", "powerpc64le", "s390x",
+	} {
 		for _, version := range []string{"4", "5"} {
-			scripts[target+"-"+version] = "CC='clang --target=" + target + "-linux -gdwarf-" + version + " -O2 -fno-pic -fno-unwind-tables -ffunction-sections -c'\n" + link
+			scripts[target+"-"+version] = "CC='clang --target=" + target + "-linux -gdwarf-" + version +
+				" -O2 -fno-pic -fno-unwind-tables -ffunction-sections -c'\n" + link
 		}
 	}
 	scripts["gcc-i386"] = "CC='gcc -m32 -g -O2 -fno-pic -c'\n" + link
@@ -70,7 +74,8 @@ func PE() map[string]string {
 	for target, emulation := range map[string]string{"x86_64": "i386pep", "i686": "i386pe", "aarch64": "arm64pe"} {
 		scripts[target] = fmt.Sprintf(`echo 'void __main(void) {}' >>lib.c; clang --target=%s-w64-mingw32 -g -O2 -c app.c lib.c
 			ld.lld -m %s --build-id -e main app.o lib.o -o app.exe
-			llvm-objcopy --only-keep-debug app.exe app.debug; llvm-objcopy -S --add-gnu-debuglink=app.debug app.exe stripped.exe`, target, emulation)
+			llvm-objcopy --only-keep-debug app.exe app.debug
+				llvm-objcopy -S --add-gnu-debuglink=app.debug app.exe stripped.exe`, target, emulation)
 	}
 	return scripts
 }
@@ -153,10 +158,13 @@ two() { $CC -xc -c tap.c -o 0.o; $CC -DPART=1 -c twins.x -o 1.o; $CC -DPART=2 -c
 // FoldedCode returns scripts that build app with four pairs of functions folded by ICF.
 func FoldedCode() map[string]string {
 	scripts := map[string]string{}
-	for _, cc := range []string{"clang -gline-tables-only -xc", "clang -gline-tables-only -xc++", "clang -g -xc++", "gcc -g1 -fno-ipa-icf -xc"} {
+	for _, cc := range []string{
+		"clang -gline-tables-only -xc", "clang -gline-tables-only -xc++", "clang -g -xc++", "gcc -g1 -fno-ipa-icf -xc",
+	} {
 		for _, linker := range []string{"ld.lld", "ld.gold"} {
 			for _, units := range []string{"one", "two"} {
-				scripts[cc+" "+linker+" "+units] = fmt.Sprintf("%sCC='%s -O2 -ffunction-sections'; %s; %s --icf=all -e main ?.o -o app", twins, cc, units, linker)
+				scripts[cc+" "+linker+" "+units] = fmt.Sprintf("%sCC='%s -O2 -ffunction-sections'; %s; %s --icf=all -e main ?.o -o app",
+					twins, cc, units, linker)
 			}
 		}
 	}

@@ -38,14 +38,19 @@ func (m *Model) MachO(debug []NamedSection) []byte {
 	store := func(data []byte) uint32 { return uint32(bodyAt + int(body.bytes(data...).len()) - len(data)) }
 	segment := func(name string, address uint64, sections int) {
 		commands.put(macho.Segment64{
-			Cmd: macho.LoadCmdSegment64, Len: uint32(segmentLen + sections*sectionLen), Name: name16(name), Addr: address, Nsect: uint32(sections),
+			Cmd: macho.LoadCmdSegment64, Len: uint32(segmentLen + sections*sectionLen), Name: name16(name),
+			Addr: address, Nsect: uint32(sections),
 		})
 	}
 	segment("__TEXT", textAt, 1)
-	commands.put(macho.Section64{Name: name16("__text"), Seg: name16("__TEXT"), Addr: ModelBase, Size: m.End() - ModelBase, Flags: instructions})
+	commands.put(macho.Section64{
+		Name: name16("__text"), Seg: name16("__TEXT"), Addr: ModelBase, Size: m.End() - ModelBase, Flags: instructions,
+	})
 	segment("__DWARF", 0, len(debug))
 	for _, s := range debug {
-		commands.put(macho.Section64{Name: name16("__" + s.Name[1:]), Seg: name16("__DWARF"), Size: uint64(len(s.Data)), Offset: store(s.Data)})
+		commands.put(macho.Section64{
+			Name: name16("__" + s.Name[1:]), Seg: name16("__DWARF"), Size: uint64(len(s.Data)), Offset: store(s.Data),
+		})
 	}
 
 	symbols, names, starts := &section{}, (&section{}).text(""), &section{}
@@ -61,12 +66,15 @@ func (m *Model) MachO(debug []NamedSection) []byte {
 		}
 	}
 	commands.put(macho.SymtabCmd{
-		Cmd: macho.LoadCmdSymtab, Len: 24, Symoff: store(symbols.data), Nsyms: count, Stroff: store(names.data), Strsize: uint32(names.len()),
+		Cmd: macho.LoadCmdSymtab, Len: 24, Symoff: store(symbols.data), Nsyms: count,
+		Stroff: store(names.data), Strsize: uint32(names.len()),
 	})
 	commands.put([]uint32{functionStarts, 16, store(starts.data), uint32(starts.len())})
 	commands.put([]uint32{uuid, 24}).put(name16("model"))
 
-	out := (&section{}).put(macho.FileHeader{Magic: macho.Magic64, Cpu: macho.CpuAmd64, Type: macho.TypeExec, Ncmd: 5, Cmdsz: uint32(commands.len())})
+	out := (&section{}).put(macho.FileHeader{
+		Magic: macho.Magic64, Cpu: macho.CpuAmd64, Type: macho.TypeExec, Ncmd: 5, Cmdsz: uint32(commands.len()),
+	})
 	out.uint(4, 0).bytes(commands.data...)
 	return out.bytes(make([]byte, bodyAt-out.len())...).bytes(body.data...).data
 }
@@ -83,7 +91,8 @@ func (m *Model) PE(debug []NamedSection) []byte {
 		r := fn.Ranges[0]
 		unwind.uint(4, r[0]-imageBase).uint(4, r[1]-imageBase).uint(4, 0)
 		if !fn.Symbolless {
-			symbols.uint(4, 0).uint(4, intern(symbolName(fn.Callee))).uint(4, r[0]-ModelBase).uint(2, 1).uint(2, function).bytes(external, 0)
+			symbols.uint(4, 0).uint(4, intern(symbolName(fn.Callee))).uint(4, r[0]-ModelBase).
+				uint(2, 1).uint(2, function).bytes(external, 0)
 		}
 	}
 
@@ -92,7 +101,9 @@ func (m *Model) PE(debug []NamedSection) []byte {
 	address := uint32(page)
 	for _, s := range sections {
 		size := uint32(len(s.Data))
-		h := pe.SectionHeader32{VirtualAddress: address, VirtualSize: size, SizeOfRawData: size, PointerToRawData: uint32(bodyAt + body.len())}
+		h := pe.SectionHeader32{
+			VirtualAddress: address, VirtualSize: size, SizeOfRawData: size, PointerToRawData: uint32(bodyAt + body.len()),
+		}
 		switch {
 		case s.Name == ".text":
 			h.Characteristics = pe.IMAGE_SCN_MEM_EXECUTE

@@ -164,7 +164,8 @@ func (w *dwarfWriter) reference(code, target uint64) attribute {
 	choices := []attribute{{code, 0x10, w.value().uint(size, target).data}}
 	relative := target - w.unitStart
 	if target > w.unitStart {
-		choices = append(choices, attribute{code, 0x13, w.value().uint(4, relative).data}, attribute{code, 0x15, w.value().uleb(relative).data})
+		choices = append(choices, attribute{code, 0x13, w.value().uint(4, relative).data},
+			attribute{code, 0x15, w.value().uleb(relative).data})
 	}
 	return pick(w, choices...)
 }
@@ -251,7 +252,8 @@ func (w *dwarfWriter) unit(functions []*Call) {
 		} else {
 			w.info.offset(0).bytes(byte(w.AddressSize))
 		}
-		w.entry(tagUnit, true, w.text(compDir, "/src"), w.number(language, cPlusPlus), attribute{stmtList, 0x17, w.value().offset(w.line.len()).data})
+		w.entry(tagUnit, true, w.text(compDir, "/src"), w.number(language, cPlusPlus),
+			attribute{stmtList, 0x17, w.value().offset(w.line.len()).data})
 		w.entry(tagNamespace, true, w.text(0x03, "ns"))
 		for callee := 0; w.unitStart == 0 && callee < modelCallees; callee++ {
 			w.declarations[callee] = w.entry(tagSubprogram, false, append(w.names(callee), attribute{0x3c, 0x19, nil})...)
@@ -259,7 +261,8 @@ func (w *dwarfWriter) unit(functions []*Call) {
 		// Each is inlined by way of a definition outside the namespace.
 		w.info.bytes(0)
 		for callee := 0; w.unitStart == 0 && callee < modelCallees; callee++ {
-			w.declarations[callee] = w.entry(tagSubprogram, false, w.reference(attrSpecification, w.declarations[callee]), w.number(0x20, 1))
+			w.declarations[callee] = w.entry(tagSubprogram, false,
+				w.reference(attrSpecification, w.declarations[callee]), w.number(0x20, 1))
 		}
 		w.entry(tagNamespace, true, w.text(0x03, "ns"))
 		for _, fn := range functions {
@@ -309,10 +312,12 @@ func (w *dwarfWriter) lines(functions []*Call) {
 					out.bytes(4, byte(nextFile))
 				}
 				step := int64(nextLine) - int64(line)
-				if special := step - lineBase + lineRange*int64(address-at) + opcodeBase; step >= lineBase && step < lineBase+lineRange && special < 256 {
+				special := step - lineBase + lineRange*int64(address-at) + opcodeBase
+				if step >= lineBase && step < lineBase+lineRange && special < 256 {
 					out.bytes(byte(special))
 				} else { // the first row is replaced by the second
-					out.bytes(pick(w, w.value().bytes(2).uleb(address-at), w.value().bytes(9).uint(2, address-at)).data...).bytes(1, 3).sleb(step).bytes(1)
+					out.bytes(pick(w, w.value().bytes(2).uleb(address-at), w.value().bytes(9).uint(2, address-at)).data...).
+						bytes(1, 3).sleb(step).bytes(1)
 				}
 				at, file, line = address, nextFile, nextLine
 			}

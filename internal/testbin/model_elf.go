@@ -98,7 +98,8 @@ func (m *Model) WithBallast(debug []NamedSection, size int) []byte {
 		body.bytes(s.Data...)
 	}
 	out := &section{Encoding: m.Encoding}
-	out.bytes([]byte(elf.ELFMAG)...).bytes(byte(m.AddressSize/4), map[bool]byte{false: 1, true: 2}[m.BigEndian], 1).bytes(make([]byte, 9)...)
+	out.bytes([]byte(elf.ELFMAG)...).bytes(byte(m.AddressSize/4), map[bool]byte{false: 1, true: 2}[m.BigEndian], 1).
+		bytes(make([]byte, 9)...)
 	out.uint(2, uint64(elf.ET_EXEC)).uint(2, uint64(elf.EM_PPC)).uint(4, 1).address(0).address(0).address(headerSize + body.len())
 	out.uint(4, 0).uint(2, headerSize).uint(4, 0).uint(2, table.len()/uint64(len(sections))).uint(2, uint64(len(sections))).uint(2, strtab)
 	return out.bytes(body.data...).bytes(table.data...).data

@@ -44,7 +44,8 @@ func (d *Dir) Symbolize(binary string, addresses []uint64) (answers [][]Frame) {
 	for _, address := range addresses {
 		input = fmt.Appendf(input, "%#x\n", address)
 	}
-	for line := range strings.Lines(d.Run("llvm-symbolizer --no-demangle --output-style=JSON --obj=" + binary + " <" + d.Write("addresses", input))) {
+	output := d.Run("llvm-symbolizer --no-demangle --output-style=JSON --obj=" + binary + " <" + d.Write("addresses", input))
+	for line := range strings.Lines(output) {
 		var reply struct{ Symbol []Frame }
 		if err := json.Unmarshal([]byte(line), &reply); err != nil {
 			d.tb.Fatal(err)

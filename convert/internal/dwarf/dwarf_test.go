@@ -74,7 +74,8 @@ func FuzzPackage(f *testing.F) {
 		return data
 	}
 	skeletons := dwarf.New(dwarf.Sections{
-		Order: binary.LittleEndian, Info: section("app", ".debug_info"), Abbrev: section("app", ".debug_abbrev"), Addr: section("app", ".debug_addr"),
+		Order: binary.LittleEndian, Info: section("app", ".debug_info"),
+		Abbrev: section("app", ".debug_abbrev"), Addr: section("app", ".debug_addr"),
 	})
 	split := dwarf.Sections{
 		Order: binary.LittleEndian, Abbrev: section("app.dwp", ".debug_abbrev.dwo"), Str: section("app.dwp", ".debug_str.dwo"),

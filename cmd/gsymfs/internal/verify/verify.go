@@ -211,7 +211,8 @@ func (v *verifier) isLive(u *unit, fn *call, part span.Range) bool {
 		name := v.names.of(fn.offset, u.language)
 		last := name[strings.LastIndexByte(name, ':')+1:]
 		return v.code.Covers(part) && slices.ContainsFunc(v.symbols[0], func(s string) bool {
-			return s == name || strings.HasPrefix(s, name+".") || strings.HasPrefix(s, "_Z") && strings.Contains(s, fmt.Sprint(len(last), last))
+			return s == name || strings.HasPrefix(s, name+".") ||
+				strings.HasPrefix(s, "_Z") && strings.Contains(s, fmt.Sprint(len(last), last))
 		})
 	}
 	// An assembler's DIE for a weak symbol moves to the code that overrides it.
