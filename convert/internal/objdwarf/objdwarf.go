@@ -3,7 +3,7 @@
 package objdwarf
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
@@ -16,8 +16,11 @@ func Load(f *object.File) (*dwarf.Data, error) {
 	info := f.Section(".debug_info")
 	s := dwarf.Sections{Order: f.Order, Info: info.Partial(), AwaitInfo: info.Await}
 	if err := load(f, wanted(&s, "")); err != nil {
-		_, infoErr := info.Bytes() // waits, so that the text does not depend on timing
-		return nil, errors.Join(err, infoErr)
+		// Wait for the whole section, so that the text does not depend on timing.
+		if _, infoErr := info.Bytes(); infoErr != nil {
+			return nil, fmt.Errorf("%w; %w", err, infoErr)
+		}
+		return nil, err
 	}
 	return dwarf.New(s), nil
 }
