@@ -39,7 +39,7 @@ func BenchmarkScale(b *testing.B) {
 	readAll(b, m.point+"/app/lookup", addresses)
 	fmt.Println("after a million:", m.footprint())
 	w.until("the binary is released", func() bool { return m.stat("binaries") == 0 })
-	time.Sleep(time.Second)
+	time.Sleep(6 * time.Second) // the server collects its heap at its next sweep
 	fmt.Println("when idle:", m.footprint())
 }
 
