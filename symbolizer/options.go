@@ -29,8 +29,8 @@ type Options struct {
 	// the system and its crash costs only that binary. The child is this program again,
 	// which this package takes over before main.
 	Isolate bool
-	// Batch lets each binary use as much memory as makes many lookups faster,
-	// which is about twice its GSYM. Otherwise the bound is about 16 MB.
+	// Batch lets each binary use as much memory as makes many lookups faster.
+	// Otherwise the bound is about 16 MB.
 	Batch bool
 	// WorldReadable counts a file as absent unless every user can read it, and
 	// follows no link that leads out of DebugDirs. It is for serving other users.
