@@ -14,7 +14,7 @@ import (
 type pin struct {
 	pid  uint32
 	file *readyFile
-	held content
+	held *symbolizer.Binary // nil if the binary has failed
 }
 
 // pinTimeout frees a pin whose second try never comes, as when the caller is killed or the
@@ -66,7 +66,7 @@ func (ps *pins) removeFirst(match func(*pin) bool) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if i := slices.IndexFunc(ps.list, match); i >= 0 {
-		ps.list[i].held.close()
+		ps.list[i].held.Close()
 		ps.list = slices.Delete(ps.list, i, i+1)
 	}
 }

@@ -61,15 +61,14 @@ func (f *binaryFolder) wholeFile(r *request, p part) node {
 }
 
 // convert returns a part of a binary's present version, and that binary open unless it has failed.
-func (t *tree) convert(r *request, name wholeName) (*readyFile, content, error) {
+func (t *tree) convert(r *request, name wholeName) (*readyFile, *symbolizer.Binary, error) {
 	b, err := t.symbolizer.Open(r, name.target)
 	ready, err := t.newReadyFile(name, b, err)
-	held := content{binary: b}
 	if err != nil {
-		held.close()
-		return nil, content{}, err
+		b.Close()
+		return nil, nil, err
 	}
-	return ready, held, nil
+	return ready, b, nil
 }
 
 // A placeholder is a file whose size is not known yet. It shows a made-up size
@@ -91,11 +90,11 @@ func (p *placeholder) measure(r *request) (attributes, error) {
 	if r.isLister() {
 		return p.attributes(), nil
 	}
-	ready, held, err := p.convert(r, p.name)
+	ready, b, err := p.convert(r, p.name)
 	if err != nil {
 		return attributes{}, err
 	}
-	held.close()
+	b.Close()
 	attr := ready.attributes()
 	attr.unsure = true
 	return attr, nil

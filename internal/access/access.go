@@ -65,9 +65,6 @@ func fileSystemOf(fd int) uint32 {
 	return uint32(st.Type)
 }
 
-// IdentityOf returns the present identity of an open file.
-func IdentityOf(f *os.File) (Identity, error) { return fileid.Of(f) }
-
 // Stat describes what path leads to.
 func (p *Policy) Stat(path string) (Info, error) {
 	fd, info, err := p.reach(path)

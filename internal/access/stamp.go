@@ -23,12 +23,9 @@ type Stamp struct {
 // A Digest stands for a file's content.
 type Digest [sha256.Size]byte
 
-// ErrChanged means that a file no longer holds what it was stamped with.
-var ErrChanged = fileid.ErrChanged
-
 // StampOf stamps an open file. Take the stamp first, and read the file after.
 func StampOf(f *os.File) (Stamp, error) {
-	identity, err := IdentityOf(f)
+	identity, err := fileid.Of(f)
 	if err != nil || Settle(f, identity) {
 		return Stamp{Identity: identity}, err
 	}
@@ -48,22 +45,22 @@ func (s Stamp) Digest(f *os.File) (Digest, error) {
 	// One pass feeds both, so that the digest is of the very bytes that were stamped.
 	sums, err := hashBlocks(f, s.Size, sha256.New, newChecksum)
 	if err == nil && sums[1] != s.checksum {
-		err = ErrChanged
+		err = fileid.ErrChanged
 	}
 	return sums[0], err
 }
 
 // Verify checks that content, which was read from f, is what was stamped.
 func (s Stamp) Verify(f *os.File, content io.ReaderAt) error {
-	if now, err := IdentityOf(f); err != nil || now != s.Identity {
-		return ErrChanged
+	if now, err := fileid.Of(f); err != nil || now != s.Identity {
+		return fileid.ErrChanged
 	}
 	if s.Settled() {
 		return nil
 	}
 	sums, err := hashBlocks(content, s.Size, newChecksum)
 	if err != nil || sums[0] != s.checksum {
-		return ErrChanged
+		return fileid.ErrChanged
 	}
 	return nil
 }

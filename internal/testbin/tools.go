@@ -31,16 +31,6 @@ func Path() string {
 	return strings.Join(dirs, ":")
 }
 
-// Tool returns the path of a program, or only its name if it is not installed.
-func Tool(name string) string {
-	for _, dir := range filepath.SplitList(Path()) {
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
-			return path
-		}
-	}
-	return name
-}
-
 // Unavailable ends a test that this machine cannot run. In CI that is a failure.
 func Unavailable(tb testing.TB, why string) {
 	tb.Helper()

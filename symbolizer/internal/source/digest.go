@@ -51,14 +51,14 @@ func (in *input) verify(f *os.File) error {
 	case err != nil:
 		return err
 	case identity != in.stamp.Identity:
-		return access.ErrChanged
+		return fileid.ErrChanged
 	case in.stamp.Settled():
 		return nil
 	}
 	// What is stored under the key must not rest on a checksum, which can be forged.
 	digest, err := in.stamp.Digest(f)
 	if err == nil && digest != in.digest {
-		return access.ErrChanged
+		return fileid.ErrChanged
 	}
 	return err
 }

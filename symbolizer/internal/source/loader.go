@@ -22,6 +22,7 @@ import (
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/child"
+	"github.com/gsymfs/gsymfs/internal/fileid"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/debuginfod"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
@@ -151,7 +152,7 @@ func (l *Loader) Load(target Target) (Result, *tracker.Watch, error) {
 // isRace reports whether an attempt failed only for its timing. EMFILE counts
 // because starting the cache's writer takes descriptors for a moment.
 func isRace(err error) bool {
-	return errors.Is(err, access.ErrChanged) || errors.Is(err, mmap.ErrFault) || errors.Is(err, syscall.EMFILE)
+	return errors.Is(err, fileid.ErrChanged) || errors.Is(err, mmap.ErrFault) || errors.Is(err, syscall.EMFILE)
 }
 
 // IsTemporary reports whether the next load may succeed with the same files.

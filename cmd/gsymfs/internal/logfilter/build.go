@@ -83,8 +83,4 @@ func (b *build) isSameBuild(binary *symbolizer.Binary) bool {
 	return !isStale
 }
 
-func (b *build) close() {
-	if b.binary != nil {
-		b.binary.Close()
-	}
-}
+func (b *build) close() { b.binary.Close() }

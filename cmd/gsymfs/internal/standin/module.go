@@ -26,11 +26,7 @@ func newModule(b *symbolizer.Binary, err error) *module {
 	return &module{info: &symbolizer.Info{}, err: err}
 }
 
-func (m *module) close() {
-	if m.binary != nil {
-		m.binary.Close()
-	}
-}
+func (m *module) close() { m.binary.Close() }
 
 // unreadable reports whether the file is no binary at all. One that merely has
 // no functions is answered with misses, as by the real tools.
