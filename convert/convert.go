@@ -27,7 +27,7 @@ import (
 
 // Version changes whenever the same inputs can give another Result, and so
 // belongs in the key of anything cached.
-const Version = 3
+const Version = 4
 
 // GCPercent suits [runtime/debug.SetGCPercent] in a process that only converts. Most of what a conversion
 // allocates lives to its end, so this saves a tenth of a small one's time for a twentieth more memory.

@@ -16,6 +16,7 @@ import (
 type files struct {
 	binary                  *object.File
 	debug, supplement, mini *object.File          // each may be nil; mini is the binary's MiniDebugInfo
+	symbols                 *object.File          // a PDB or Breakpad file that describes the binary, or nil
 	split                   map[uint64]*splitFile // by unit ID
 }
 
@@ -50,6 +51,8 @@ func openFiles(ctx context.Context, inputs []locate.Input, arch string, pool *pa
 			f.debug, err = open(in)
 		case locate.Supplement:
 			f.supplement, err = open(in)
+		case locate.Symbols:
+			f.symbols, err = open(in)
 		case locate.Split:
 			s := &splitFile{input: in, open: openSplit, pending: len(in.Units)}
 			for _, id := range in.Units {
@@ -74,6 +77,16 @@ func (f *files) ofProgram() []*object.File { return present(f.binary, f.debug, f
 // withDWARF returns the file that has the program's DWARF, if any does.
 func (f *files) withDWARF() *object.File { return cmp.Or(f.debug, f.binary) }
 
+// inFormat returns the binary or its symbol file, whichever is in a format, or else nil.
+func (f *files) inFormat(format object.Format) *object.File {
+	for _, file := range present(f.binary, f.symbols) {
+		if file.Format == format {
+			return file
+		}
+	}
+	return nil
+}
+
 // closeDWARF gives back the memory of the debug sections.
 func (f *files) closeDWARF() {
 	for _, file := range present(f.withDWARF(), f.supplement) {
@@ -85,7 +98,7 @@ func (f *files) closeDWARF() {
 }
 
 func (f *files) close() {
-	for _, file := range present(f.binary, f.debug, f.supplement, f.mini) {
+	for _, file := range present(f.binary, f.debug, f.supplement, f.symbols, f.mini) {
 		file.Close()
 	}
 }

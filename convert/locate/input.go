@@ -9,12 +9,13 @@ import (
 // A Role says what an input holds.
 type Role uint8
 
-// The roles. A conversion has one Binary, and at most one Debug and one Supplement.
+// The roles. A conversion has one Binary, and at most one Debug, Supplement and Symbols.
 const (
 	Binary     Role = iota
 	Debug           // the binary's DWARF or symbols, moved to a file of their own
 	Supplement      // DWARF shared between binaries, as dwz makes it
 	Split           // a .dwo or .dwp file
+	Symbols         // a PDB or Breakpad file
 )
 
 // An Input is a file that is known to belong to the binary.

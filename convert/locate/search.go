@@ -54,6 +54,19 @@ func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
 	return nil
 }
 
+// elsewhere is try for the files that [Options.Elsewhere] has for an ID.
+func (s *search) elsewhere(check func(*candidate) error, binary *candidate, id object.ID) *candidate {
+	if s.Elsewhere == nil || id == "" || s.failure != nil {
+		return nil
+	}
+	for path := range s.Elsewhere(binary.path, id) {
+		if c := s.try(check, path); c != nil || s.failure != nil {
+			return c
+		}
+	}
+	return nil
+}
+
 // fetch is try for the file with a build ID on a server.
 func (s *search) fetch(check func(*candidate) error, id object.ID) *candidate {
 	if id == "" || s.failure != nil {

@@ -40,9 +40,12 @@ func (id ID) InGSYM() ID { return id[:min(len(id), gsym.MaxUUID)] }
 
 // A Description is what a file's headers say. It stays valid after Close.
 type Description struct {
+	Format      Format
 	Arch        string
 	AddressSize int
 	ID          ID
+	// Age counts the links that have written one PDB. A PE file and its PDB have the same.
+	Age uint32
 	// Relocatable files have no addresses of their own, so their code sections
 	// are laid end to end from 0, with .text first.
 	Relocatable bool
@@ -188,20 +191,6 @@ func Parse(data []byte, arch string) (f *File, err error) {
 		return nil, err
 	}
 	return f, nil
-}
-
-func (f *File) readHeaders(arch string) error {
-	switch {
-	case bytes.HasPrefix(f.data, []byte(elfMagic)):
-		return f.readELF()
-	case isMachO(f.data):
-		return f.readMachO()
-	case isFat(f.data):
-		return f.readFat(arch)
-	case isPE(f.data):
-		return f.readPE()
-	}
-	return notBinary(f.data)
 }
 
 // Close waits for sections that are still loading, and frees everything.

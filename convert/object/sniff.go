@@ -17,14 +17,14 @@ import (
 // Mach-O file, and one empty string for any other. A damaged binary counts, so
 // that opening it can say what is wrong. An error means that f could not be read.
 func Sniff(f *os.File) (arches []string, err error) {
-	var head [4]byte
-	if _, err := f.ReadAt(head[:], 0); err != nil && !errors.Is(err, io.EOF) {
+	head, err := startOf(f)
+	if err != nil {
 		return nil, err
 	}
-	if unpack := packed.UnpackerFor(head[:]); unpack != nil {
+	if unpack := packed.UnpackerFor(head); unpack != nil {
 		return sniffPacked(f, unpack)
 	}
-	if !isMagic(head) {
+	if !StartsAsBinary(head) {
 		return nil, nil
 	}
 	region, err := mmap.File(f)
@@ -54,15 +54,19 @@ func Sniff(f *os.File) (arches []string, err error) {
 	return arches, err
 }
 
-// HasMagic reports whether f starts as an ELF, Mach-O or PE file does.
+// HasMagic is [StartsAsBinary] for a file.
 func HasMagic(f *os.File) bool {
-	var head [4]byte
-	_, err := f.ReadAt(head[:], 0)
-	return err == nil && isMagic(head)
+	start, _ := startOf(f) // what cannot be read has none
+	return StartsAsBinary(start)
 }
 
-func isMagic(head [4]byte) bool {
-	return string(head[:]) == elfMagic || isMachO(head[:]) || string(head[:3]) == fatMagic || string(head[:2]) == "MZ"
+func startOf(f *os.File) ([]byte, error) {
+	start := make([]byte, MagicSize)
+	n, err := f.ReadAt(start, 0)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return start[:n], err
 }
 
 func sniffPacked(f *os.File, unpack packed.Unpacker) ([]string, error) {
@@ -94,14 +98,13 @@ const archiveMagic = "!<arch>\n"
 // notBinary names what data is instead, where people are likely to try it.
 func notBinary(data []byte) error {
 	for magic, what := range map[string]string{
-		"Microsoft C/C++": "a PDB file, and only DWARF is read",
-		archiveMagic:      "an archive; extract its object files first",
-		"!<thin>\n":       "a thin archive; use its object files instead",
-		"\x00asm":         "a WebAssembly module",
-		"BC\xc0\xde":      "LLVM bitcode, which has no machine code yet",
-		"#!":              "a script",
-		"MYSG":            "a GSYM file already",
-		"GSYM":            "a GSYM file already",
+		archiveMagic: "an archive; extract its object files first",
+		"!<thin>\n":  "a thin archive; use its object files instead",
+		"\x00asm":    "a WebAssembly module",
+		"BC\xc0\xde": "LLVM bitcode, which has no machine code yet",
+		"#!":         "a script",
+		"MYSG":       "a GSYM file already",
+		"GSYM":       "a GSYM file already",
 	} {
 		if bytes.HasPrefix(data, []byte(magic)) {
 			return fmt.Errorf("%w that can be converted: it is %s", ErrNotBinary, what)
@@ -110,7 +113,7 @@ func notBinary(data []byte) error {
 	if len(data) == 0 {
 		return fmt.Errorf("%w: the file is empty", ErrNotBinary)
 	}
-	return fmt.Errorf("%w: it is not ELF, Mach-O or PE", ErrNotBinary)
+	return fmt.Errorf("%w: it is not ELF, Mach-O, PE, PDB or Breakpad", ErrNotBinary)
 }
 
 var errCore = fmt.Errorf("%w that can be converted: it is a core file", ErrNotBinary)

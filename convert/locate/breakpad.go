@@ -1,0 +1,3 @@
+package locate
+
+func (f *finder) findBreakpad(*candidate) bool { return false }

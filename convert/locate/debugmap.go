@@ -1,0 +1,3 @@
+package locate
+
+func (f *finder) findDebugMap(*candidate) bool { return false }

@@ -1,0 +1,3 @@
+package locate
+
+func (f *finder) findPDB(*candidate) bool { return false }

@@ -1,0 +1,5 @@
+package object
+
+func isPDB([]byte) bool { return false }
+
+func (f *File) readPDB() error { return notBinary(f.data) }

@@ -1,0 +1,5 @@
+package convert
+
+import "context"
+
+func fromDebugMap(context.Context, *conversion, *collected) error { return nil }
