@@ -64,10 +64,22 @@ func (f idFolder) linkFor(folder, name string) (node, error) {
 		case suffix == debugGSYMSuffix:
 			return f.linkFrom(folder, path+".gsym"), nil
 		case best.DebugFile != "":
-			return link{best.DebugFile, f.started}, nil
+			return f.linkToDebugFile(folder, best), nil
 		}
 	}
 	return nil, fs.ErrNotExist
+}
+
+// linkToDebugFile leads to the real file, or for one in an archive, to where the tree has its bytes.
+func (f idFolder) linkToDebugFile(folder string, best symbolizer.Copy) link {
+	if !best.DebugFileInArchive {
+		return link{best.DebugFile, f.started}
+	}
+	kind := symbolizer.DebugInfo
+	if _, err := f.catalog.Artifact(best.ID, kind); err != nil {
+		kind = symbolizer.Executable
+	}
+	return f.linkFrom(folder, artifactPath(best.ID, kind))
 }
 
 // binaryPath returns the path of a binary's folder in the tree.

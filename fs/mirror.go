@@ -1,6 +1,7 @@
 package fs
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -10,7 +11,10 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-// A mirror is a folder of the source.
+// faultName is the one file in an archive that cannot be read, and says why.
+const faultName = "info"
+
+// A mirror is a folder of the source, or an archive, or a folder in one.
 type mirror struct {
 	*tree
 	path    string
@@ -22,6 +26,9 @@ func (m *mirror) attributes() attributes { return attributes{mode: fuse.S_IFDIR,
 // lookup must never convert: the kernel holds a lock on the folder meanwhile.
 func (m *mirror) lookup(r *request, name string) (node, error) {
 	e, err := m.catalog.Find(m.path, name)
+	if fault, ok := errors.AsType[*symbolizer.ArchiveError](err); ok && name == faultName {
+		return textFile{renderArchiveFault(fault), m.changed}, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +51,10 @@ func (m *mirror) list(*request) (listing, error) { return m.listExcept(nil) }
 
 func (m *mirror) listExcept(shadows map[string]node) (l listing, err error) {
 	entries, err := m.catalog.List(m.path)
+	if _, ok := errors.AsType[*symbolizer.ArchiveError](err); ok {
+		l.add(faultName, fuse.S_IFREG)
+		return l, nil
+	}
 	modes := [...]uint32{
 		symbolizer.FolderEntry:     fuse.S_IFDIR,
 		symbolizer.FolderLinkEntry: fuse.S_IFLNK,

@@ -63,6 +63,8 @@ type file interface {
 // content is what an open file reads.
 type content struct {
 	data []byte
+	// reader stands in for data, for a file of the source.
+	reader symbolizer.ArtifactReader
 	// binary keeps in memory what the file is made from. It is nil if the file needs none.
 	binary *symbolizer.Binary
 	// oversized means that the kernel may take the file for longer than it is.
@@ -70,7 +72,12 @@ type content struct {
 	oversized bool
 }
 
-func (c content) close() { c.binary.Close() }
+func (c content) close() {
+	c.binary.Close()
+	if c.reader != nil {
+		c.reader.Close()
+	}
+}
 
 // A link is a symbolic link.
 type link struct {
@@ -81,6 +88,18 @@ type link struct {
 func (l link) attributes() attributes {
 	return attributes{mode: fuse.S_IFLNK, size: int64(len(l.target)), time: l.time, version: xxh3.HashString(l.target)}
 }
+
+// A textFile has bytes that are at hand.
+type textFile struct {
+	data []byte
+	time time.Time
+}
+
+func (f textFile) attributes() attributes {
+	return attributes{mode: fuse.S_IFREG, size: int64(len(f.data)), time: f.time, version: xxh3.Hash(f.data)}
+}
+
+func (f textFile) open(*request) (content, error) { return content{data: f.data}, nil }
 
 const errStale = fuse.Status(syscall.ESTALE)
 

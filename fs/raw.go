@@ -1,6 +1,8 @@
 package fs
 
 import (
+	"errors"
+	"io"
 	"os"
 	"sync"
 	"syscall"
@@ -156,10 +158,17 @@ func (r *raw) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) f
 	return fuse.OK
 }
 
-func (r *raw) Read(_ <-chan struct{}, in *fuse.ReadIn, _ []byte) (fuse.ReadResult, fuse.Status) {
+func (r *raw) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (fuse.ReadResult, fuse.Status) {
 	h := r.handle(in.Fh)
 	if h == nil {
 		return nil, fuse.EBADF
+	}
+	if h.reader != nil {
+		n, err := h.reader.ReadAt(buffer[:min(int(in.Size), len(buffer))], int64(in.Offset))
+		if errors.Is(err, io.EOF) {
+			err = nil
+		}
+		return fuse.ReadResultData(buffer[:n]), status(err)
 	}
 	if h.oversized && in.Offset > uint64(len(h.data)) && in.Flags&syscall.O_DIRECT == 0 {
 		return nil, fuse.EIO

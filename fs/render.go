@@ -42,18 +42,29 @@ func knownSize(b *symbolizer.Binary, f form, subject uint64) (int64, bool) {
 }
 
 func renderInfo(b *symbolizer.Binary) []byte {
-	out := appendInfo(nil, b.Info())
+	info := b.Info()
+	out := appendInfo(nil, info)
 	for _, kind := range []symbolizer.Address{{FileOffset: true}, {Relative: true}} {
-		_, err := b.Resolve(kind)
-		if errors.Is(err, symbolizer.ErrNoSegments) || errors.Is(err, symbolizer.ErrNoImageStart) {
+		_, err := kind.In(&info.Description)
+		switch {
+		case errors.Is(err, symbolizer.ErrNoSegments) && info.SeeksLoadable():
+			out = appendField(out, "warning", "offsets into the file can be looked up only if the source has the loadable binary too")
+		case errors.Is(err, symbolizer.ErrNoSegments) || errors.Is(err, symbolizer.ErrNoImageStart):
 			out = appendField(out, "warning", err.Error())
 		}
+	}
+	if info.Format.IsSymbolFile() {
+		out = appendField(out, "warning", "its addresses count from 0, because a symbol file does not say where its binary's image starts")
 	}
 	return out
 }
 
 func renderFailure(failure *symbolizer.Error) []byte {
 	return appendField(appendInfo(nil, failure.Info), "error", failure.Err.Error())
+}
+
+func renderArchiveFault(fault *symbolizer.ArchiveError) []byte {
+	return appendField(appendField(nil, "path", fault.Path), "error", fault.Reason)
 }
 
 func appendInfo(out []byte, info *symbolizer.Info) []byte {

@@ -23,6 +23,7 @@ const (
 	Uploads
 	Lookups
 	Errors
+	Unpacks
 
 	// NumCounters is one more than the last.
 	NumCounters
@@ -36,6 +37,7 @@ var counterNames = [NumCounters]string{
 	Uploads:     "uploads",
 	Lookups:     "lookups",
 	Errors:      "errors",
+	Unpacks:     "unpacks",
 }
 
 var counterFor = map[symbolizer.EventKind]Counter{
@@ -45,6 +47,7 @@ var counterFor = map[symbolizer.EventKind]Counter{
 	symbolizer.EventDownload:   Downloads,
 	symbolizer.EventUpload:     Uploads,
 	symbolizer.EventFailure:    Errors,
+	symbolizer.EventUnpack:     Unpacks,
 }
 
 // String returns the counter's name in .gsymfs/stats.

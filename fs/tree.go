@@ -9,6 +9,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/stall"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -23,6 +24,7 @@ type tree struct {
 	pins       pins
 	reports    reports
 	cores      keptCores
+	artifacts  stall.Group[symbolizer.Artifact] // those being opened
 	stats      stats
 	started    time.Time
 }
@@ -53,7 +55,7 @@ func newTree(source string, options Options) (*tree, error) {
 	if err != nil {
 		return nil, errors.Join(err, t.symbolizer.Close())
 	}
-	own := map[string]node{buildIDName: idFolder{t}, controlName: controlFolder{t}}
+	own := map[string]node{buildIDName: idFolder{t}, controlName: controlFolder{t}, debuginfodName: debuginfodFolder{t}}
 	if !engine.WorldReadable { // not everyone may look into a process
 		own[procName] = procFolder{t}
 	}
@@ -65,10 +67,11 @@ func (t *tree) folderAttributes() attributes { return attributes{mode: fuse.S_IF
 
 // The names that are ours at the top, and where a source folder of the first name shows instead.
 const (
-	buildIDName   = ".build-id"
-	controlName   = ".gsymfs"
-	procName      = ".proc"
-	sourceIDsName = "build-id"
+	buildIDName    = ".build-id"
+	controlName    = ".gsymfs"
+	debuginfodName = ".debuginfod"
+	procName       = ".proc"
+	sourceIDsName  = "build-id"
 )
 
 // treePath returns where a path in the source shows, relative to the top.

@@ -67,7 +67,11 @@ func (b *Binary) Resolve(a Address) (uint64, error) {
 	case a.Function != "":
 		return b.resolveInFunction(a)
 	}
-	return a.In(&b.info.Description)
+	headers, err := b.info.headersFor(a)
+	if err != nil {
+		return 0, err
+	}
+	return a.In(headers)
 }
 
 // In is [Binary.Resolve] given only the binary's headers, which is enough for an address that names no function.
@@ -141,7 +145,9 @@ func (b *Binary) KernelFunction(symbol string, size uint64) (gsym.Range, error) 
 
 func whyNoSegments(binary *object.Description) error {
 	what := "a .gsym file"
-	if binary.DebugOnly {
+	if binary.Format.IsSymbolFile() {
+		what = "a symbol file"
+	} else if binary.DebugOnly {
 		what = "a debug-only file"
 	} else if binary.Relocatable {
 		what = "a relocatable file"

@@ -19,9 +19,10 @@ type AddressSpace struct {
 
 // A mappedBinary is a mapping's binary, or why it has none.
 type mappedBinary struct {
-	binary *Binary
-	err    error
-	opened time.Time
+	binary  *Binary
+	mapping *Mapping // of that binary, where the process has mapped its archive
+	err     error
+	opened  time.Time
 }
 
 // retryDelay spares a stream of addresses a failing conversion for each.
@@ -80,11 +81,12 @@ func (p *AddressSpace) resolve(ctx context.Context, a Address) (*Binary, uint64,
 	if err != nil {
 		return nil, 0, err
 	}
-	b, err := p.binaryOf(ctx, m)
+	mapped, err := p.binaryOf(ctx, m)
 	if err != nil {
 		return nil, 0, err
 	}
-	a.Mapping = m
+	b := mapped.binary
+	a.Mapping = mapped.mapping
 	address, err := b.Resolve(a)
 	if errors.Is(err, ErrOtherBuild) {
 		err = &Error{Info: b.info, Err: err}
@@ -92,19 +94,20 @@ func (p *AddressSpace) resolve(ctx context.Context, a Address) (*Binary, uint64,
 	return b, address, err
 }
 
-func (p *AddressSpace) binaryOf(ctx context.Context, m *Mapping) (*Binary, error) {
+func (p *AddressSpace) binaryOf(ctx context.Context, m *Mapping) (*mappedBinary, error) {
 	for {
 		value, _ := p.binaries.Load(m)
 		known, _ := value.(*mappedBinary)
 		if known != nil && !known.isWorthRetrying() {
-			return known.binary, known.err
+			return known, known.err
 		}
 		p.binaries.CompareAndDelete(m, known)
-		b, err := p.symbolizer.openMapped(ctx, m)
+		own := p.symbolizer.ofBinary(m)
+		b, err := p.symbolizer.openMapped(ctx, own)
 		if _, failed := errors.AsType[*Error](err); err != nil && !failed && !errors.Is(err, ErrNotFound) {
 			return nil, err // ctx has ended, which says nothing of the binary
 		}
-		if _, lost := p.binaries.LoadOrStore(m, &mappedBinary{b, err, time.Now()}); lost {
+		if _, lost := p.binaries.LoadOrStore(m, &mappedBinary{b, own, err, time.Now()}); lost {
 			b.Close() // another lookup was first
 		}
 	}
@@ -123,13 +126,18 @@ func (s *Symbolizer) openMapped(ctx context.Context, m *Mapping) (*Binary, error
 		return nil, err
 	}
 	// Looking last notices a rebuild during the conversion too.
-	info, err := s.policy.Stat(m.Path)
-	if err == nil {
-		err = m.CheckFile(fileOf(info))
-	}
-	if err != nil {
+	if err := s.checkMapped(m); err != nil {
 		b.Close()
 		return nil, newError(target, err)
 	}
 	return b, nil
+}
+
+// checkMapped is [Mapping.CheckFile] for the file that is at the mapping's path now.
+func (s *Symbolizer) checkMapped(m *Mapping) error {
+	file, err := s.Stat(m.Path)
+	if err != nil {
+		return err
+	}
+	return m.CheckFile(file)
 }

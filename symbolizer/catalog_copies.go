@@ -10,7 +10,6 @@ import (
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/shortage"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
 )
 
 // A Copy is a file of some build, and how well it can answer. Lists of copies start with
@@ -19,7 +18,9 @@ type Copy struct {
 	Entry
 	ID        BuildID
 	Loadable  bool   // it holds the code, unlike a debug-only or .gsym file
-	DebugFile string // the file that a debugger should read; empty for a .gsym file
+	DebugFile string // the file that a debugger should read; empty for a .gsym, PDB or Breakpad file
+	// DebugFileInArchive means that no other program can open that path.
+	DebugFileInArchive bool
 
 	detail locate.Detail
 }
@@ -33,14 +34,14 @@ func (s *Symbolizer) Inspect(path string) ([]Copy, error) {
 	}
 	entries, err := s.machine.awaitEntries(filepath.Split(path))
 	if err != nil {
-		return nil, err
+		return nil, onlyShortage(err)
 	}
 	return s.machine.inspect(slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind != BinaryEntry }))
 }
 
 // InspectID returns the copies of a build that the debug folders have under its ID.
 func (s *Symbolizer) InspectID(id BuildID) (copies []Copy, err error) {
-	for _, path := range locate.IDPaths(s.policy.Roots, id) {
+	for _, path := range locate.IDPaths(s.loader.DebugDirs, id) {
 		found, err := s.Inspect(path)
 		if err != nil {
 			return nil, err
@@ -66,6 +67,7 @@ func (c *Catalog) inspect(entries []Entry) (copies []Copy, err error) {
 		}
 	}
 	slices.SortStableFunc(copies, func(a, b Copy) int { return cmp.Compare(b.score(), a.score()) })
+	c.pair(copies)
 	return copies, nil
 }
 
@@ -76,33 +78,58 @@ func (c *Copy) score() int {
 	return 2 * int(c.detail)
 }
 
+// pair puts a loadable copy first if the best has no code, and the search for debug files will lead from the one to the other.
+func (c *Catalog) pair(copies []Copy) {
+	i := slices.IndexFunc(copies, func(c Copy) bool { return c.Loadable && c.ID == copies[0].ID })
+	if i <= 0 || copies[0].ID == "" || !c.symbolizer.pairer.covers(copies[0].Target.Path) {
+		return
+	}
+	loadable := copies[i]
+	loadable.detail = copies[0].detail
+	if best := copies[0]; best.DebugFile != "" {
+		loadable.DebugFile, loadable.DebugFileInArchive = best.DebugFile, best.DebugFileInArchive
+	}
+	copy(copies[1:], copies[:i])
+	copies[0] = loadable
+}
+
 // inspectOne reads only the headers of a file that has its own DWARF, unless it has rivals.
-// To rank those takes a search for split units, and so a pass over the DWARF.
+// To rank those takes a search for split units, and so a pass over the DWARF. It unpacks no archive.
 func (c *Catalog) inspectOne(e Entry, hasRivals bool) (Copy, error) {
+	if e.InArchive {
+		return copyOf(e, e.File.Path), nil
+	}
 	f, info, err := c.openInTime(e.Target.Path)
 	if err != nil {
 		return Copy{}, err
 	}
 	defer f.Close()
-	if e.IsGSYM {
-		id, err := source.GSYMID(f)
-		return Copy{Entry: e, ID: id, detail: locate.PartialDWARF}, err
+	if _, err := e.reread(f, info.Identity); err != nil {
+		return Copy{}, err
 	}
-	if !hasRivals {
-		h, err := headersOf(f, e.Target.Arch)
-		if err != nil || h.hasDWARF {
-			return Copy{Entry: e, ID: h.id, Loadable: !h.debugOnly, DebugFile: info.Path}, err
-		}
-	}
-	if object.IsPacked(f) {
+	switch {
+	case e.IsGSYM || e.slice.Format.IsSymbolFile() || !hasRivals && e.slice.Detail == locate.WholeDWARF:
+		return copyOf(e, info.Path), nil
+	case object.IsPacked(f):
 		return c.locatePacked(e)
 	}
 	return c.locate(e, f, info.Path, c.openFileInTime)
 }
 
+// copyOf goes by the summary of an entry, which has a real path.
+func copyOf(e Entry, realPath string) Copy {
+	c := Copy{Entry: e, ID: e.slice.ID, Loadable: e.slice.IsLoadable(), detail: e.slice.Detail}
+	if !e.IsGSYM && !e.slice.Format.IsSymbolFile() {
+		c.DebugFile, c.DebugFileInArchive = realPath, e.InArchive
+	}
+	return c
+}
+
 // locate searches for the debug files of an entry, which is open as f and has a real path.
 func (c *Catalog) locate(e Entry, f *os.File, realPath string, open func(path string) (*os.File, error)) (Copy, error) {
-	found, err := locate.Find(f, c.symbolizer.loader.LocateOptions(e.Target.Arch, open))
+	options := c.symbolizer.loader.LocateOptions(e.Target.Arch, open)
+	options.Elsewhere = nil // its rivals are what that would find
+	found, err := locate.Find(f, options)
 	if err != nil {
 		return Copy{}, err
 	}

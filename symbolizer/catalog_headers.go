@@ -2,7 +2,6 @@ package symbolizer
 
 import (
 	"os"
-	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -10,117 +9,81 @@ import (
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/shortage"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/corefile"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
 )
 
-// contents is what a file holds: a core, or a binary for each of some architectures.
-type contents struct {
-	arches []string
-	isCore bool
+// A sketch is a summary, and whether it holds for as long as the file's identity does.
+type sketch struct {
+	summary.File
+	lasting bool
 }
 
-// sniffed spares looking into a file again at each lookup, which for a
-// compressed kernel module takes tens of milliseconds.
-var sniffed, _ = lru.New[access.Stamp, contents](1 << 13) // fails only for a size below 1
+// glanced spares looking into a file again at each lookup.
+var glanced, _ = lru.New[access.Identity, sketch](1 << 13) // fails only for a size below 1
 
-// sniff returns what a file holds, and the stamp that it knows the file by.
+// glance returns what a file holds, without unpacking it.
 //
-// A true stamp can cost more than reading headers does, so only a compressed file
-// gets one. Of any other, only that it is one binary is remembered: if a write
-// that its identity missed makes that untrue, opening it says so.
-func sniff(f *os.File, identity access.Identity) (holds contents, stamp access.Stamp, err error) {
-	stamp = access.Stamp{Identity: identity}
-	if holds, known := sniffed.Get(stamp); known {
-		return holds, stamp, nil
+// A true stamp can cost more than reading headers does. So of a file whose identity could miss a write, only that
+// it is one binary, an archive or a core is remembered: if that becomes untrue, opening it says so.
+func glance(f *os.File, identity access.Identity) (sketch, error) {
+	if known, ok := glanced.Get(identity); ok {
+		return known, nil
 	}
-	isPacked := object.IsPacked(f)
-	if isPacked {
-		// A core comes first, since to stamp a new one would be a pass over gigabytes.
-		if holds.isCore, err = corefile.Is(f); holds.isCore {
-			sniffed.Add(stamp, holds)
-		}
-		if holds.isCore || err != nil {
-			return holds, stamp, err
-		}
-		stamp, err = access.StampOf(f)
-		if err != nil {
-			return contents{}, stamp, err
-		}
-		if holds, known := sniffed.Get(stamp); known {
-			return holds, stamp, nil
-		}
+	lasting := hasSettled(f, identity)
+	file, err := summary.Glance(f)
+	switch {
+	case err != nil:
+		return sketch{}, err
+	case lasting || file.Kind == summary.Archive || file.Kind == summary.Core:
+		glanced.Add(identity, sketch{file, lasting})
+	case file.Kind == summary.Binary && file.Slices[0].Name == "":
+		glanced.Add(identity, sketch{File: summary.File{Kind: summary.Binary, Slices: []summary.Slice{{}}, Unread: true}})
 	}
-	holds.arches, err = object.Sniff(f)
-	if err == nil && holds.arches == nil && !isPacked {
-		holds.isCore, err = corefile.Is(f)
-	}
-	if err == nil && (isPacked || slices.Equal(holds.arches, []string{""})) {
-		sniffed.Add(stamp, holds)
-	}
-	return holds, stamp, err
+	return sketch{file, lasting}, nil
 }
 
-// writebackTime is when the kernel has written a file back by itself, so that settling it costs no I/O.
-const writebackTime = time.Minute
-
-// readID returns an entry's build ID, and whether that holds for as long as the entry's stamp does.
-func (c *Catalog) readID(e Entry) (id BuildID, lasting bool, err error) {
-	f, err := c.openFileInTime(e.Target.Path)
-	if err != nil {
-		return "", false, err
-	}
-	defer f.Close()
-	id, err = idOf(f, e)
-	if err != nil {
-		return "", false, err
-	}
-	writtenBack := time.Since(e.File.Changed) > writebackTime
-	return id, object.IsPacked(f) || writtenBack && access.Settle(f, e.stamp.Identity), nil
+// hasSettled reports whether any write to a file must change its identity. It asks
+// only once the kernel has written the file back by itself, so that it costs no I/O.
+func hasSettled(f *os.File, identity access.Identity) bool {
+	const writebackTime = time.Minute
+	return time.Since(time.Unix(0, identity.Changed)) > writebackTime && access.Settle(f, identity)
 }
 
-func idOf(f *os.File, e Entry) (BuildID, error) {
-	if e.IsGSYM {
-		return source.GSYMID(f)
-	}
-	h, err := headersOf(f, e.Target.Arch)
-	return h.id, err
-}
+// packedSummaries spares unpacking a whole binary again, which can take a second.
+var packedSummaries, _ = lru.New[access.Stamp, summary.File](1 << 13) // fails only for a size below 1
 
-// headers is what a binary says of itself.
-type headers struct {
-	id                  BuildID
-	debugOnly, hasDWARF bool
-}
-
-// packedHeaders spares unpacking a whole module again, which can take a second.
-var packedHeaders, _ = lru.New[access.Stamp, headers](1 << 13) // fails only for a size below 1
-
-func headersOf(f *os.File, arch string) (headers, error) {
+// summarize reads all of a file's headers, as they are now.
+func summarize(f *os.File, identity access.Identity) (sketch, error) {
 	if !object.IsPacked(f) {
-		return readHeaders(f, arch)
+		lasting := hasSettled(f, identity)
+		file, err := summary.Of(f)
+		return sketch{file, lasting}, err
 	}
 	stamp, err := access.StampOf(f)
 	if err != nil {
-		return headers{}, err
+		return sketch{}, err
 	}
-	if h, known := packedHeaders.Get(stamp); known {
-		return h, nil
+	file, known := packedSummaries.Get(stamp)
+	if !known {
+		file, err = summary.Of(f)
+		if err != nil {
+			return sketch{}, err
+		}
+		packedSummaries.Add(stamp, file)
 	}
-	h, err := readHeaders(f, arch)
-	if err == nil {
-		packedHeaders.Add(stamp, h)
-	}
-	return h, err
+	return sketch{file, stamp == access.Stamp{Identity: identity}}, nil
 }
 
-func readHeaders(f *os.File, arch string) (headers, error) {
-	binary, err := object.Open(f, arch)
-	if err != nil {
-		return headers{}, err
+// reread gives an entry the slice that its file, which is open, has now.
+func (e *Entry) reread(f *os.File, identity access.Identity) (sketch, error) {
+	holds, err := summarize(f, identity)
+	e.slice, e.unread = summary.Slice{}, false
+	for _, slice := range holds.Slices {
+		if slice.Name == e.Target.Arch {
+			e.slice = slice
+		}
 	}
-	defer binary.Close()
-	return headers{id: binary.ID, debugOnly: binary.DebugOnly, hasDWARF: binary.HasDWARF()}, nil
+	return holds, err
 }
 
 // onlyShortage drops any other error. A file that is damaged or private is left out

@@ -30,7 +30,7 @@ func (c *Catalog) locatePacked(e Entry) (Copy, error) {
 }
 
 func (c *Catalog) searchPacked(e Entry) (*packedSearch, *tracker.Watch) {
-	watch := tracker.NewWatch(c.policy())
+	watch := tracker.NewWatch(c.files())
 	var found Copy
 	f, err := watch.Open(e.Target.Path)
 	if err == nil {

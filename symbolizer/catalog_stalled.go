@@ -9,6 +9,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/stall"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/vfs"
 )
 
 // An opener is [access.Policy.Open], with or without the timeout.
@@ -38,8 +39,13 @@ func (c *Catalog) openInTime(path string) (*os.File, access.Info, error) {
 	return got.file, got.info, err
 }
 
+// openAnyInTime also opens a member of an archive. The timeout is for the disk, and not for the unpacking.
+func (c *Catalog) openAnyInTime(path string) (*os.File, vfs.Info, error) {
+	return c.files().OpenThrough(c.openInTime(path))
+}
+
 func (c *Catalog) openFileInTime(path string) (*os.File, error) {
-	f, _, err := c.openInTime(path)
+	f, _, err := c.openAnyInTime(path)
 	return f, err
 }
 
@@ -55,7 +61,7 @@ func (c *Catalog) stalledEntries(dir string, child fs.DirEntry) []Entry {
 // awaitEntries is entriesFor for a caller who must have the answer. It waits
 // for any name but a stalled folder, so that ls -l can pass over that.
 func (c *Catalog) awaitEntries(dir, name string) ([]Entry, error) {
-	entries, err := c.entriesFor(dir, name, c.openInTime)
+	entries, err := lister{Catalog: c}.entriesFor(dir, name, c.openInTime)
 	if !errors.Is(err, stall.ErrTimeout) {
 		return entries, err
 	}
@@ -66,5 +72,5 @@ func (c *Catalog) awaitEntries(dir, name string) ([]Entry, error) {
 	if entries != nil {
 		return entries, nil
 	}
-	return c.entriesFor(dir, name, c.policy().Open)
+	return lister{Catalog: c}.entriesFor(dir, name, c.policy().Open)
 }

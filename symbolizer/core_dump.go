@@ -52,7 +52,8 @@ func (s *Symbolizer) openDump(ctx context.Context, path string) (*pool.Entry[*du
 	ctx, cancel := s.untilClosed(ctx)
 	defer cancel()
 
-	f, info, err := s.policy.Open(path)
+	f, opened, err := s.files().Open(path)
+	info := opened.Info
 	if err != nil {
 		return nil, info, err
 	}

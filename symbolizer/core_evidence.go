@@ -16,7 +16,7 @@ func (s *moduleSearch) byEvidence() error {
 		// A rebuild replaces the file at one of these, and often leaves all that a core holds as it was.
 		rebuilt []string
 	}{
-		{at(s.core.catalog.files), nil},
+		{at(s.core.catalog.singles), nil},
 		{s.named, s.ownPaths()},
 		{at(s.usualPaths()), s.usualPaths()},
 	} {

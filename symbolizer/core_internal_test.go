@@ -45,7 +45,7 @@ func TestFoldersAreSearchedOnlyAsFarAsCanHelp(t *testing.T) {
 		if err != nil || trace.Threads[0].Stack[0].Frames[0].Line != 1 {
 			t.Errorf("after %s: got %+v and error %v", c.change, trace, err)
 		}
-		if listed, scanned := core.named.peek() != nil, catalog.index.Load() != nil; listed != c.listed || scanned != c.scanned {
+		if listed, scanned := core.named.peek() != nil, catalog.scans.latest.Load() != nil; listed != c.listed || scanned != c.scanned {
 			t.Errorf("after %s: listed is %t, and scanned %t", c.change, listed, scanned)
 		}
 		core.Close()

@@ -29,6 +29,8 @@ const (
 
 func (f *moduleFile) hasCode() bool { return f.headers != nil && !f.headers.DebugOnly }
 
+func (f *moduleFile) isSymbolFile() bool { return f.headers != nil && f.headers.Format.IsSymbolFile() }
+
 func (f *moduleFile) close() {
 	if f == nil {
 		return
@@ -86,7 +88,9 @@ func (s *Symbolizer) detailOf(f *moduleFile) locate.Detail {
 	if f.headers.HasDWARF() && !f.headers.Has(".debug_gnu_pubnames") && !f.headers.Has(".gnu_debugaltlink") {
 		return locate.WholeDWARF
 	}
-	found, err := s.locateHere(f)
+	options := s.loader.LocateOptions("", s.machine.openFileInTime)
+	options.Elsewhere = nil // which is the same for every file of the build
+	found, err := locate.Find(f.handle, options)
 	if err != nil {
 		return locate.ExportedNames
 	}
@@ -115,6 +119,6 @@ func firstWithCode(files []*moduleFile) *moduleFile {
 }
 
 func (f *moduleFile) isStillAtPath(s *Symbolizer) bool {
-	now, err := s.policy.Stat(f.path)
+	now, err := s.files().Stat(f.path)
 	return err == nil && now.Identity == f.identity
 }

@@ -53,18 +53,25 @@ func (m *coreModule) search(ctx context.Context) (findings, error) {
 // byID goes on to the next place, which costs more, only while that could improve the answer.
 func (s *moduleSearch) byID(id BuildID, likely []string) error {
 	catalog := s.core.catalog
-	places := []place{at(slices.Concat(catalog.files, likely, locate.IDPaths(s.core.symbolizer.policy.Roots, id)))}
+	// If the search for debug files covers the catalog, one binary leads to the rest, and no more need be unpacked.
+	isPaired := !slices.ContainsFunc(catalog.Paths(), func(path string) bool { return !s.core.symbolizer.pairer.covers(path) })
+	places := []place{at(slices.Concat(catalog.singles, likely, locate.IDPaths(s.core.symbolizer.loader.DebugDirs, id)))}
 	if catalog.dir == "" { // one that is listed keeps its scan, which is then the cheaper
-		places = append(places, s.named)
+		places = append(places, func() ([]string, error) { return s.core.pathsNamed(s.ctx, s.names()) })
 	}
 	if len(catalog.folders) > 0 {
 		places = append(places, func() ([]string, error) {
 			copies, err := catalog.ByID(id)
+			if isPaired && len(copies) > 0 && copies[0].Loadable {
+				copies = slices.Concat(copies[:1], slices.DeleteFunc(copies[1:], func(c Copy) bool { return c.InArchive }))
+			}
 			return pathsOf(copies), err
 		})
 	}
 	test := func(f *moduleFile) string {
 		switch {
+		case f.isSymbolFile():
+			return "does not know its binary's addresses"
 		case f.id != id:
 			return "is another build"
 		case !s.hasLayoutOf(f):
@@ -79,7 +86,7 @@ func (s *moduleSearch) byID(id BuildID, likely []string) error {
 			return err
 		}
 		slices.SortStableFunc(s.files, func(a, b *moduleFile) int { return cmp.Compare(b.detail, a.detail) })
-		if firstWithCode(s.files) != nil && s.files[0].detail == locate.WholeDWARF {
+		if firstWithCode(s.files) != nil && (isPaired || s.files[0].detail == locate.WholeDWARF) {
 			break
 		}
 	}
@@ -88,9 +95,6 @@ func (s *moduleSearch) byID(id BuildID, likely []string) error {
 
 // named is the place that has the files in the catalog's folders with one of the module's names.
 func (s *moduleSearch) named() (paths []string, err error) {
-	if s.core.catalog.dir == "" {
-		return s.core.pathsNamed(s.ctx, s.names())
-	}
 	for _, name := range s.names() {
 		copies, err := s.core.catalog.ByName(name)
 		if err != nil {
@@ -161,7 +165,7 @@ func (s *moduleSearch) try(place place, test fileTest) error {
 
 // openOnce returns nil for a file that has been tried.
 func (s *moduleSearch) openOnce(path string) (*moduleFile, error) {
-	handle, info, err := s.core.symbolizer.machine.openInTime(path)
+	handle, info, err := s.core.symbolizer.openAndKeep(path)
 	if err != nil {
 		return nil, err
 	}
@@ -175,7 +179,7 @@ func (s *moduleSearch) openOnce(path string) (*moduleFile, error) {
 // isAt reports whether one of some paths leads to a file.
 func (s *moduleSearch) isAt(paths []string, file access.Identity) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
-		now, err := s.core.symbolizer.policy.Stat(path)
+		now, err := s.core.symbolizer.files().Stat(path)
 		return err == nil && now.Identity == file
 	})
 }

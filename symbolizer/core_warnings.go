@@ -27,7 +27,7 @@ func (c *Core) warnings(ctx context.Context) (warnings []string, err error) {
 				fmt.Sprintf("%s: the core has no build ID for it, so %s is taken for it by its layout", m.describe().Name(), f.path))
 		}
 	}
-	for _, path := range c.catalog.files {
+	for _, path := range c.catalog.singles {
 		switch copies, err := c.symbolizer.Inspect(path); {
 		case err != nil:
 			return nil, err

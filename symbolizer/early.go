@@ -45,7 +45,7 @@ func (s *Symbolizer) ExpectMany() { s.expectsMany.Store(true) }
 
 // loadEarly is called by the tracker of drafts. It returns no Info for a target that is better waited for.
 func (s *Symbolizer) loadEarly(key source.Target) (*Info, *tracker.Watch) {
-	watch := tracker.NewQuickWatch(&s.policy)
+	watch := tracker.NewQuickWatch(s.files())
 	var draft *source.Draft
 	if _, isLoaded := s.tracker.Peek(key); !isLoaded {
 		draft = s.loader.Draft(key, watch)
@@ -57,7 +57,9 @@ func (s *Symbolizer) loadEarly(key source.Target) (*Info, *tracker.Watch) {
 	e := &earlyBinary{symbolizer: s, key: key, draft: draft, over: make(chan struct{})}
 	e.convert = sync.OnceFunc(func() { go e.takeOver() })
 	e.idle = time.AfterFunc(idleDelay, e.convert)
-	return newEarlyInfo(key, e, watch.Identity(key.Path)), watch
+	info := newEarlyInfo(key, e, watch.Identity(key.Path))
+	info.loadable = s.loadableFor(info)
+	return info, watch
 }
 
 // takeOver waits for the whole conversion, and then ends the draft.
@@ -181,9 +183,9 @@ func (e *earlyBinary) moduleAt(address uint64) (*module.Module, error) {
 }
 
 // Await returns when [Binary.Resolve] and [Binary.Lookup] can answer for an address
-// without waiting, or else with ctx's cause. Only under [Options.Early] do they ever wait.
+// without waiting, or else with ctx's cause. They wait only under [Options.Early], and for the binary of a debug file.
 func (b *Binary) Await(ctx context.Context, a Address) error {
-	if b.early.Load() == nil {
+	if b.early.Load() == nil && !b.info.mustSearchFor(a) {
 		return nil
 	}
 	own, err := b.info.open() // b may be closed before the work ends

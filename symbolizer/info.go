@@ -39,11 +39,12 @@ type Info struct {
 	// any field but Origin and Unfetched does.
 	Version uint64
 
-	key     source.Target
-	file    access.Identity // of what its path led to; zero if that is not known
-	entry   *source.Entry   // without a reference; nil after a failure
-	early   *earlyBinary    // in its place, if the Origin is Pending
-	failure *Error
+	key      source.Target
+	file     access.Identity // of what its path led to; zero if that is not known
+	entry    *source.Entry   // without a reference; nil after a failure
+	early    *earlyBinary    // in its place, if the Origin is Pending
+	failure  *Error
+	loadable *loadable // nil unless it is a debug file
 }
 
 // An Origin is where a conversion came from.

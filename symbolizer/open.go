@@ -14,7 +14,7 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer/internal/tracker"
 )
 
-// A Target names a binary, or a .gsym file.
+// A Target names a binary, a dSYM bundle or a .gsym file. Its path may lead through an archive, as pkg.deb/usr/bin/app does.
 type Target struct {
 	Path string
 	Arch string // the slice of a fat Mach-O file, such as "arm64"
@@ -53,7 +53,7 @@ func (s *Symbolizer) Open(ctx context.Context, target Target) (*Binary, error) {
 
 // OpenWhole is [Symbolizer.Open] without [Options.Early].
 func (s *Symbolizer) OpenWhole(ctx context.Context, target Target) (*Binary, error) {
-	key, err := keyOf(target)
+	key, err := s.keyOf(target)
 	if err != nil {
 		return nil, newError(target, err)
 	}
@@ -71,7 +71,7 @@ type infoTracker = tracker.Tracker[source.Target, *Info]
 type getter func(*infoTracker, context.Context, source.Target) (*Info, error)
 
 func (s *Symbolizer) openTarget(ctx context.Context, target Target, get getter) (*Binary, error) {
-	key, err := keyOf(target)
+	key, err := s.keyOf(target)
 	if err != nil {
 		return nil, newError(target, err)
 	}
@@ -91,9 +91,9 @@ func (s *Symbolizer) openTarget(ctx context.Context, target Target, get getter) 
 	return s.open(ctx, key, get)
 }
 
-func keyOf(target Target) (source.Target, error) {
+func (s *Symbolizer) keyOf(target Target) (source.Target, error) {
 	path, err := access.Abs(target.Path)
-	return source.Target{Path: path, Arch: target.Arch}, err
+	return source.Target{Path: s.BinaryAt(path), Arch: target.Arch}, err
 }
 
 func (s *Symbolizer) open(ctx context.Context, key source.Target, get getter) (*Binary, error) {
@@ -117,7 +117,7 @@ func (s *Symbolizer) open(ctx context.Context, key source.Target, get getter) (*
 // Peek is [Symbolizer.Open] for a binary that is in memory and unchanged, or has just failed.
 // For any other it returns [ErrNotLoaded], so it never converts.
 func (s *Symbolizer) Peek(target Target) (*Binary, error) {
-	key, err := keyOf(target)
+	key, err := s.keyOf(target)
 	if err != nil {
 		return nil, newError(target, err)
 	}
@@ -131,7 +131,7 @@ func (s *Symbolizer) Peek(target Target) (*Binary, error) {
 // KnownSize returns the size of a binary's GSYM if the Cache remembers it, and neither converts nor
 // reads the binary. It is for listings: a process with other DebugDirs may have seen another size.
 func (s *Symbolizer) KnownSize(target Target) (size int64, ok bool) {
-	key, err := keyOf(target)
+	key, err := s.keyOf(target)
 	if err != nil {
 		return 0, false
 	}
@@ -162,7 +162,7 @@ func (s *Symbolizer) OpenID(ctx context.Context, id BuildID) (*Binary, error) {
 	if s.ctx.Err() != nil {
 		return nil, ErrClosed
 	}
-	for _, path := range locate.IDPaths(s.policy.Roots, id) {
+	for _, path := range locate.IDPaths(s.loader.DebugDirs, id) {
 		if _, err := s.policy.Stat(path); err != nil {
 			continue
 		}

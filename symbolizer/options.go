@@ -14,7 +14,8 @@ import (
 
 // Options configure a [Symbolizer]. The zero value reads this machine's files, and does nothing else.
 type Options struct {
-	// DebugDirs are folders laid out like /usr/lib/debug. Nil means that one, and an empty slice means none.
+	// DebugDirs are where debug files are sought. Nil means /usr/lib/debug, and an empty slice means none. Each is
+	// taken to be laid out like that one. Any other is then searched whole, by ID, and may be an archive or one file.
 	DebugDirs []string
 
 	// Cache keeps conversions between runs; see [github.com/gsymfs/gsymfs/cache.New].
@@ -127,4 +128,5 @@ const (
 	EventDownload                    // a debug file came from debuginfod
 	EventUpload                      // a conversion was sent to the Bucket
 	EventFailure                     // a binary could not be read or converted
+	EventUnpack                      // an archive was read, for its index or for a member
 )

@@ -16,6 +16,7 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/tracker"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/vfs"
 )
 
 const (
@@ -41,6 +42,7 @@ type Symbolizer struct {
 	expectsMany atomic.Bool
 	dumps       pool.Pool[*dump]
 	failedDumps failedDumps
+	pairer      pairer
 	machine     *Catalog // has no folder; it reads files anywhere
 
 	ctx    context.Context // ends at Close
@@ -67,7 +69,8 @@ func New(options Options) (*Symbolizer, error) {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.loader = source.NewLoader(s.ctx, source.Config{
 		Access:     &s.policy,
-		DebugDirs:  debugDirs,
+		DebugDirs:  slices.DeleteFunc(slices.Clone(debugDirs), isFile),
+		Pairer:     &s.pairer,
 		Cache:      orNil(options.Cache),
 		Bucket:     orNil(options.Bucket),
 		Debuginfod: servers,
@@ -83,12 +86,19 @@ func New(options Options) (*Symbolizer, error) {
 			BucketHit:  s.reporter(EventBucketHit),
 			Download:   s.reporter(EventDownload),
 			Upload:     s.reporter(EventUpload),
+			Unpack:     s.reporter(EventUnpack),
 		},
 	})
 	s.tracker = tracker.New(s.load)
 	s.drafts = tracker.New(s.loadEarly)
-	s.machine = &Catalog{symbolizer: s}
+	s.machine = s.newCatalog()
+	s.pairer = newPairer(s, debugDirs)
 	return s, nil
+}
+
+func isFile(path string) bool {
+	info, err := new(access.Policy).Stat(path)
+	return info.IsRegular() || vfs.StoppedAtFile(err)
 }
 
 // realDebugDirs returns the folders without links, each once.
@@ -138,11 +148,11 @@ func (s *Symbolizer) HideMount(point string, device uint64) {
 // Locate finds the debug files of a binary, on this machine or through debuginfod,
 // for a caller who reads or converts them itself.
 func (s *Symbolizer) Locate(ctx context.Context, binary *os.File, arch string) (*locate.Found, error) {
-	options := s.loader.LocateOptions(arch, s.policy.OpenFile)
+	options := s.loader.LocateOptions(arch, s.files().OpenFile)
 	if servers := s.loader.Debuginfod; servers != nil {
 		options.Fetch = func(id BuildID) (*os.File, error) { return servers.Fetch(ctx, id) }
 	}
-	found, err := locate.Find(binary, options)
+	found, err := s.loader.Find(binary, options)
 	if err == nil && ctx.Err() != nil { // which may have cost a download
 		found.Close()
 		return nil, context.Cause(ctx)
@@ -156,6 +166,7 @@ func (s *Symbolizer) load(target source.Target) (*Info, *tracker.Watch) {
 	result, watch, err := s.loader.Load(target)
 	info := newInfo(target, result, err)
 	info.file = watch.Identity(target.Path)
+	info.loadable = s.loadableFor(info)
 	if err == nil {
 		result.Entry.Release() // the pool keeps it for those who wait
 	} else if s.ctx.Err() == nil {

@@ -17,7 +17,7 @@ func backtraceCommand() *cli.Command {
 	return &cli.Command{
 		Name: "backtrace", ArgsUsage: "CORE [PATH...]", Usage: "print every thread's stack from a core file",
 		Description: `CORE is from Linux on x86-64 or arm64, plain or compressed. Its program and libraries are
-found by build ID: on this machine, and in each PATH, which is a folder or a binary.
+found by build ID: on this machine, and in each PATH, which is a folder, an archive or a binary.
 Each frame is a line: thread, number, address, function, file:line and module.
 
    gsymfs backtrace core.1234 ./releases
@@ -38,7 +38,7 @@ func backtrace(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withSymbolizer(options.WithDebugDirs(folders...), func(s *symbolizer.Symbolizer) error {
+	return withSymbolizer(options.WithDebugDirs(search...), func(s *symbolizer.Symbolizer) error {
 		return withCore(c, s, path, search, func(core *symbolizer.Core) error { return printBacktrace(c, path, core) })
 	})
 }

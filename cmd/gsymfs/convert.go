@@ -51,7 +51,7 @@ const mostJobs = 1024
 // withInputs finds a binary's debug files, and says what is amiss with them.
 func withInputs(c *cli.Context, path string, use func(*locate.Found) error) error {
 	return withSymbolizer(searchOptions(c, newLogger(c, os.Stderr)), func(s *symbolizer.Symbolizer) error {
-		binary, err := new(access.Policy).OpenFile(path)
+		binary, _, err := s.OpenFile(s.BinaryAt(path))
 		if err != nil {
 			return about(path, err)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,10 +19,12 @@ import (
 func lookupCommand() *cli.Command {
 	return &cli.Command{
 		Name: "lookup", ArgsUsage: "FILE [ADDRESS...]", Usage: "print the frames at addresses",
-		Description: `FILE is a binary or a .gsym file. Addresses are hex, or FUNCTION+OFFSET, and come from
-standard input if none is given. Each frame is a line: address, function and file:line.
+		Description: `FILE is a binary, a debug file or a .gsym file, on disk or in an archive. Addresses are hex,
+or FUNCTION+OFFSET, and come from standard input if none is given. Each frame is a line:
+address, function and file:line.
 
    gsymfs lookup ./app 0x4010a0 main+0x1a
+   gsymfs lookup app_1.2.deb/usr/bin/app 0x11a3
    gsymfs lookup --caller --json ./app < return-addresses.txt
    gsymfs lookup --base 0x55d0c1a2a000 ./app 0x55d0c1a2b3c4
    gsymfs lookup --pid 1234 0x7f3a1c2b45c0`,
@@ -121,7 +124,10 @@ func lookupInCore(c *cli.Context) error {
 	if err := checkAddresses(addresses); err != nil {
 		return err
 	}
-	folders := slices.DeleteFunc(foldersAmong(debugDirs(c)), func(folder string) bool { return folder == locate.DefaultRoot })
+	folders := slices.DeleteFunc(debugDirs(c), func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil || filepath.Clean(path) == locate.DefaultRoot
+	})
 	return withLookups(c, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
 		return withCoreFlag(c, s, folders, func(core *symbolizer.Core) error {
 			printer.Lookup = runtimeLookup(c, core)

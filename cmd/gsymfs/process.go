@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"strconv"
 
@@ -63,10 +62,12 @@ func mapsOf(c *cli.Context, search ...string) (symbolizer.Maps, error) {
 	return nil, err
 }
 
-// coreMaps needs no cache, since it converts nothing.
 func coreMaps(c *cli.Context, search []string) (maps symbolizer.Maps, err error) {
-	options := searchOptions(c, newLogger(c, os.Stderr)).WithDebugDirs(foldersAmong(search)...)
-	err = withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
+	options, err := commandOptions(c, foldersAmong(search)...)
+	if err != nil {
+		return nil, err
+	}
+	err = withSymbolizer(options.WithDebugDirs(search...), func(s *symbolizer.Symbolizer) error {
 		return withCoreFlag(c, s, search, func(core *symbolizer.Core) error {
 			maps, err = core.Maps(c.Context)
 			return err

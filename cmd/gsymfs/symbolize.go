@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -17,8 +16,8 @@ import (
 func symbolizeCommand() *cli.Command {
 	return &cli.Command{
 		Name: "symbolize", ArgsUsage: "[PATH...]", Usage: "copy a log, adding frames under its stack lines",
-		Description: `Each PATH is a folder or a binary to search, or a log to read. With no log, it reads
-standard input. A binary is found by its build ID, by its name, or by how a trace's
+		Description: `Each PATH is a folder, an archive or a binary to search, or a log to read. With no log,
+it reads standard input. A binary is found by its build ID, by its name, or by how a trace's
 addresses fit its code, and the same evidence picks among releases.
 
 It knows the traces of glibc, glog, Abseil, Boost, Rust, Go, the JVM, the sanitizers,
@@ -37,7 +36,7 @@ func symbolize(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	maps, err := mapsOf(c, slices.Concat(paths.folders, paths.binaries)...)
+	maps, err := mapsOf(c, paths.searched()...)
 	if err != nil {
 		return err
 	}
@@ -46,16 +45,18 @@ func symbolize(c *cli.Context) error {
 		return err
 	}
 	debug.SetGCPercent(batch.GCPercent) // reading the headers of many binaries makes much garbage
-	return withSymbolizer(options.WithDebugDirs(paths.folders...), func(s *symbolizer.Symbolizer) error {
-		filter := logfilter.Filter{Symbolizer: s, Maps: maps, LibraryDirs: logfilter.SystemLibraryDirs}
+	return withSymbolizer(options.WithDebugDirs(paths.searched()...), func(s *symbolizer.Symbolizer) error {
+		filter := logfilter.Filter{Symbolizer: s, LibraryDirs: logfilter.SystemLibraryDirs}
 		filter.Cache, _ = options.Cache.(*cache.Store)
 		defer filter.Close()
-		if searched := slices.Concat(paths.folders, paths.binaries); len(searched) > 0 {
-			filter.Catalog, err = s.CatalogOf(searched...)
-			if err != nil {
-				return err
-			}
+		catalog, err := s.CatalogOf(paths.searched()...)
+		if err != nil {
+			return err
 		}
+		if len(paths.searched()) > 0 {
+			filter.Catalog = catalog
+		}
+		filter.Maps = catalog.WithMembers(maps)
 		return filterLogs(c, &filter, paths.logs)
 	})
 }

@@ -6,17 +6,25 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"syscall"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/archive"
 )
 
 // standardInput stands for it among logs.
 const standardInput = "-"
 
 // sortedPaths is the arguments of symbolize, by what each is.
-type sortedPaths struct{ folders, binaries, logs []string }
+type sortedPaths struct {
+	folders, logs []string
+	files         []string // binaries, archives, and paths into archives
+}
+
+func (s *sortedPaths) searched() []string { return slices.Concat(s.folders, s.files) }
 
 func sortPaths(paths []string) (sorted sortedPaths, err error) {
 	for _, path := range paths {
@@ -33,6 +41,10 @@ func (s *sortedPaths) add(path string) error {
 		return nil
 	}
 	info, err := os.Stat(path)
+	if errors.Is(err, syscall.ENOTDIR) { // the engine says if it does not lead into an archive
+		s.files = append(s.files, path)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -46,14 +58,14 @@ func (s *sortedPaths) add(path string) error {
 		isBinary, err = holdsBinary(path)
 	}
 	if isBinary {
-		s.binaries = append(s.binaries, path)
+		s.files = append(s.files, path)
 	} else {
 		s.logs = append(s.logs, path)
 	}
 	return err
 }
 
-// holdsBinary tells a binary from a log. It refuses what is neither, rather than copy that to a terminal.
+// holdsBinary tells a binary or an archive from a log. It refuses what is neither, rather than copy that to a terminal.
 func holdsBinary(path string) (bool, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -66,6 +78,9 @@ func holdsBinary(path string) (bool, error) {
 		return false, err
 	}
 	head = head[:n]
+	if isArchive, err := archive.Is(f); isArchive || err != nil {
+		return true, err
+	}
 	arches, err := object.Sniff(f)
 	isText := bytes.IndexByte(head, 0) < 0
 	if err != nil || len(arches) > 0 || gsym.HasMagic(head) && !isText {
@@ -77,17 +92,11 @@ func holdsBinary(path string) (bool, error) {
 		"\xfd7zXZ":         "is compressed; if it is a log, pipe it through xzcat",
 		"\x28\xb5\x2f\xfd": "is compressed; if it is a log, pipe it through zstdcat",
 		"LPKSHHRH":         "is a journal; pipe it through journalctl --file",
-		"PK\x03\x04":       "is an archive; unpack it first",
-		"!<arch>\n":        "is an archive; unpack it first",
-		"\xed\xab\xee\xdb": "is an archive; unpack it first",
+		"!<arch>\n":        "is a static library, whose code has no addresses yet",
 	} {
 		if bytes.HasPrefix(head, []byte(magic)) {
 			return false, fmt.Errorf("it %s", what)
 		}
-	}
-	const tarMagicAt = 257
-	if len(head) > tarMagicAt && bytes.HasPrefix(head[tarMagicAt:], []byte("ustar")) && !isText {
-		return false, errors.New("it is an archive; unpack it first")
 	}
 	return false, nil
 }

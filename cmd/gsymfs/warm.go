@@ -107,6 +107,10 @@ func (t *tally) binariesIn(s *symbolizer.Symbolizer, source string) (targets []s
 			targets = append(targets, e.Target)
 		}
 	}
+	// This leaves the index of IDs in the cache.
+	if _, err := catalog.Builds(); err != nil {
+		t.fail(err)
+	}
 	return targets
 }
 

@@ -32,9 +32,9 @@ type Options struct {
 	// ReadDir returns the names in a folder, and should follow the same rules of
 	// access as Open. The default is [os.ReadDir].
 	ReadDir func(path string) ([]string, error)
-	// Elsewhere, if set, is asked after the usual places. It yields the paths of files
-	// whose ID starts with the same 16 bytes, with those nearest to the binary first.
-	Elsewhere func(binary string, id object.ID) iter.Seq[string]
+	// Elsewhere, if set, is asked after the usual places. It yields the paths of files in a format whose ID
+	// starts with the same 16 bytes, those nearest to the binary first. An error fails the search.
+	Elsewhere func(binary string, id object.ID, format object.Format) iter.Seq2[string, error]
 	// Fetch, if set, is asked last for the debug file with a build ID.
 	// It returns [fs.ErrNotExist] if there is none to be had.
 	Fetch func(object.ID) (*os.File, error)
@@ -151,7 +151,7 @@ func Find(binary *os.File, options Options) (*Found, error) {
 
 func (f *finder) find(binary *candidate) {
 	holder := binary
-	if !binary.HasDWARF() && binary.Format != object.PDB && binary.Format != object.Breakpad {
+	if !binary.HasDWARF() && !binary.Format.IsSymbolFile() {
 		if debug := f.findDebugFile(binary); debug != nil {
 			defer debug.Close()
 			holder = debug

@@ -54,12 +54,13 @@ func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
 	return nil
 }
 
-// elsewhere is try for the files that [Options.Elsewhere] has for an ID.
-func (s *search) elsewhere(check func(*candidate) error, binary *candidate, id object.ID) *candidate {
+// elsewhere is try for the files that [Options.Elsewhere] has for an ID, in a format.
+func (s *search) elsewhere(check func(*candidate) error, binary *candidate, id object.ID, format object.Format) *candidate {
 	if s.Elsewhere == nil || id == "" || s.failure != nil {
 		return nil
 	}
-	for path := range s.Elsewhere(binary.path, id) {
+	for path, err := range s.Elsewhere(binary.path, id, format) {
+		s.failure = err
 		if c := s.try(check, path); c != nil || s.failure != nil {
 			return c
 		}

@@ -37,6 +37,9 @@ func (f *finder) findSupplement(holder *candidate) {
 	s := search{finder: f}
 	found := s.try(check, paths...)
 	if found == nil {
+		found = s.elsewhere(check, holder, link.ID, holder.Format)
+	}
+	if found == nil {
 		found = s.fetch(check, link.ID)
 	}
 	if found == nil {

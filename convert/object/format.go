@@ -15,6 +15,9 @@ const (
 	Breakpad // a symbol file in text, which has no code
 )
 
+// IsSymbolFile reports whether files in the format count their addresses from 0, whatever their binary's are.
+func (f Format) IsSymbolFile() bool { return f == PDB || f == Breakpad }
+
 // MagicSize is how many of a file's first bytes [StartsAsBinary] needs.
 const MagicSize = 64
 
@@ -52,3 +55,6 @@ func (f *File) readHeaders(arch string) error {
 	}
 	return notBinary(f.data)
 }
+
+// Bytes returns a view of the file, unpacked if it is compressed. For a fat file it is one slice.
+func (f *File) Bytes() []byte { return f.data }

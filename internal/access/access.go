@@ -41,21 +41,21 @@ type Identity = fileid.Identity
 type Info struct {
 	Identity
 	Path string // absolute and without links
-	mode uint32
+	Mode uint32 // as in stat
 	// former is where a deleted or hidden file was, if only a link in /proc leads to it now.
 	former string
 }
 
 // IsDir reports whether it is a folder.
-func (i Info) IsDir() bool { return i.mode&unix.S_IFMT == unix.S_IFDIR }
+func (i Info) IsDir() bool { return i.Mode&unix.S_IFMT == unix.S_IFDIR }
 
 // IsRegular reports whether it is an ordinary file.
-func (i Info) IsRegular() bool { return i.mode&unix.S_IFMT == unix.S_IFREG }
+func (i Info) IsRegular() bool { return i.Mode&unix.S_IFMT == unix.S_IFREG }
 
 func describe(fd int) (Info, error) {
 	var st unix.Stat_t
 	err := unix.Fstat(fd, &st)
-	return Info{Identity: fileid.FromStat(&st), mode: st.Mode}, err
+	return Info{Identity: fileid.FromStat(&st), Mode: st.Mode}, err
 }
 
 // fileSystemOf returns the magic number of a file's file system, or 0.
@@ -72,6 +72,14 @@ func (p *Policy) Stat(path string) (Info, error) {
 		_ = unix.Close(fd)
 	}
 	return info, err
+}
+
+// Lstat returns the identity of a file, or of a link itself. It heeds no policy, and so
+// serves only to recognise a file that has been opened under one before.
+func Lstat(path string) (Identity, error) {
+	var st unix.Stat_t
+	err := unix.Lstat(path, &st)
+	return fileid.FromStat(&st), err
 }
 
 // IsKernelFolder reports whether path leads into procfs or sysfs.
@@ -120,9 +128,11 @@ func (p *Policy) ReadDir(path string) (names []string, err error) {
 func (p *Policy) List(path string) ([]fs.DirEntry, error) {
 	dir, _, err := p.open(path, func(info Info) error {
 		switch {
+		case info.IsRegular():
+			return &PastFileError{Path: path, File: info}
 		case !info.IsDir():
 			return unix.ENOTDIR
-		case p.Public && info.mode&everyoneReads != everyoneReads:
+		case p.Public && info.Mode&everyoneReads != everyoneReads:
 			return unix.EACCES
 		}
 		return nil
@@ -195,6 +205,16 @@ func retry(call func() (int, error)) (int, error) {
 		}
 	}
 }
+
+// A PastFileError is the absence of a path that takes a regular file for a folder. The file may be an archive.
+type PastFileError struct {
+	Path string
+	File Info
+	Rest string // what follows the file in the path
+}
+
+func (e *PastFileError) Error() string { return unix.ENOENT.Error() }
+func (e *PastFileError) Unwrap() error { return unix.ENOENT }
 
 // reach returns an O_PATH descriptor for what path leads to.
 func (p *Policy) reach(path string) (int, Info, error) {

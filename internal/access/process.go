@@ -86,7 +86,7 @@ func ProcessPath(process, shown string) string {
 func (w *walker) moveIfSame(path string) bool {
 	other := walker{Policy: w.Policy, fd: unix.AT_FDCWD, links: w.links}
 	err := other.follow(path)
-	same := err == nil && other.info.Device == w.info.Device && other.info.Inode == w.info.Inode
+	same := err == nil && other.rest == nil && other.info.Device == w.info.Device && other.info.Inode == w.info.Inode
 	w.links = other.links
 	if same {
 		*w, other = other, *w

@@ -29,6 +29,19 @@ func StampOf(f *os.File) (Stamp, error) {
 	if err != nil || Settle(f, identity) {
 		return Stamp{Identity: identity}, err
 	}
+	return checksummed(f, identity)
+}
+
+// StampOfScratch is [StampOf] for a file that is soon to be deleted, and so is not worth writing back.
+func StampOfScratch(f *os.File) (Stamp, error) {
+	identity, err := fileid.Of(f)
+	if err != nil {
+		return Stamp{}, err
+	}
+	return checksummed(f, identity)
+}
+
+func checksummed(f *os.File, identity Identity) (Stamp, error) {
 	sums, err := hashBlocks(f, identity.Size, newChecksum)
 	return Stamp{identity, sums[0]}, err
 }

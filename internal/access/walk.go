@@ -27,6 +27,8 @@ type walker struct {
 	root string
 	// unlinked is the link in /proc by which the walk reached a folder that has no path.
 	unlinked string
+	// rest is the steps that are left after a regular file.
+	rest []string
 }
 
 // walk returns an O_PATH descriptor for what an absolute path leads to.
@@ -36,6 +38,9 @@ func (p *Policy) walk(path string) (int, Info, error) {
 	inRoots := func(root string) bool { return Within(w.info.Path, root) }
 	if err == nil && p.Public && w.links > 0 && !slices.ContainsFunc(p.Roots, inRoots) {
 		err = unix.ENOENT
+	}
+	if err == nil && w.rest != nil {
+		err = &PastFileError{Path: path, File: w.info, Rest: strings.Join(w.rest, "/")}
 	}
 	if err != nil {
 		w.moveTo(-1, Info{})
@@ -63,6 +68,9 @@ func (w *walker) follow(path string) error {
 func (w *walker) step(name string) error {
 	path := filepath.Join(w.info.Path, name)
 	switch {
+	case w.info.IsRegular():
+		w.rest = append(w.rest, name)
+		return nil
 	case name == "/":
 		path, w.root = name, ""
 	case name == ".." && w.info.Path == w.root:
@@ -74,7 +82,7 @@ func (w *walker) step(name string) error {
 	if err != nil {
 		return err
 	}
-	if info.mode&unix.S_IFMT != unix.S_IFLNK {
+	if info.Mode&unix.S_IFMT != unix.S_IFLNK {
 		w.moveTo(fd, info)
 		return nil
 	}
@@ -138,7 +146,7 @@ func openToAll(fd int, info Info) bool {
 	if info.IsDir() {
 		needed = everyoneSearches
 	}
-	return info.mode&needed == needed && !deniedByACL(fd, info)
+	return info.Mode&needed == needed && !deniedByACL(fd, info)
 }
 
 // deniedByACL reports whether an access control list gives some user or group

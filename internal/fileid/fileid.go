@@ -36,3 +36,21 @@ func Reopen(open func(path string) (*os.File, error), path string, seen Identity
 	}
 	return f, nil
 }
+
+// An Unchanged file is one whose reads fail with [ErrChanged] once it has another identity.
+type Unchanged struct {
+	*os.File
+	Identity Identity
+}
+
+// Size returns that of the identity.
+func (f Unchanged) Size() int64 { return f.Identity.Size }
+
+// ReadAt looks last, since a write changes the identity before it changes any byte.
+func (f Unchanged) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	if now, _ := Of(f.File); now != f.Identity {
+		return 0, ErrChanged
+	}
+	return n, err
+}

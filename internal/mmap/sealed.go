@@ -64,10 +64,13 @@ func Sealed(f *os.File) (*Region, error) {
 }
 
 // Dup returns a second descriptor for f, which closes on exec. The two share one offset.
-func Dup(f *os.File) (*os.File, error) {
+func Dup(f *os.File) (*os.File, error) { return DupAs(f, f.Name()) }
+
+// DupAs is [Dup] for a file that is to go by another name.
+func DupAs(f *os.File, name string) (*os.File, error) {
 	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "dup", Path: f.Name(), Err: err}
 	}
-	return os.NewFile(uintptr(fd), f.Name()), nil
+	return os.NewFile(uintptr(fd), name), nil
 }

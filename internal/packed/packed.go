@@ -2,15 +2,15 @@
 package packed
 
 import (
-	"bufio"
 	"bytes"
+	"compress/bzip2"
+	"errors"
 	"io"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
-	"github.com/ulikunitz/xz"
 )
 
 // MagicSize is how many of a file's first bytes tell its format.
@@ -22,14 +22,16 @@ type Unpacker func(io.Reader) (io.ReadCloser, error)
 // UnpackerFor returns the unpacker for a file that starts with some bytes, or nil if it is not compressed.
 func UnpackerFor(start []byte) Unpacker {
 	switch magic := string(start[:min(len(start), MagicSize)]); {
-	case magic == "\xfd7zX":
+	case isXZ(start):
 		return XZ
 	case isZstd(start):
-		return unpackZstd
+		return Zstd
 	case magic == "\x04\x22\x4d\x18" || magic == "\x02\x21\x4c\x18": // the latter is from lz4 -l
 		return unpackLZ4
 	case strings.HasPrefix(magic, "\x1f\x8b"):
 		return unpackGzip
+	case len(magic) == MagicSize && magic >= "BZh1" && magic <= "BZh9":
+		return Bzip2
 	}
 	return nil
 }
@@ -43,18 +45,15 @@ func startOf(f io.ReaderAt) []byte {
 	return start[:n]
 }
 
+func isXZ(start []byte) bool { return bytes.HasPrefix(start, []byte("\xfd7zX")) }
+
 // isZstd also takes the frame to skip that pzstd starts with.
 func isZstd(start []byte) bool {
 	return bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")) || bytes.HasPrefix(start, []byte("\x50\x2a\x4d\x18"))
 }
 
-// XZ is the [Unpacker] for xz.
-func XZ(r io.Reader) (io.ReadCloser, error) {
-	out, err := xz.NewReader(bufio.NewReader(r))
-	return io.NopCloser(out), err
-}
-
-func unpackZstd(r io.Reader) (io.ReadCloser, error) {
+// Zstd is the [Unpacker] for zstd.
+func Zstd(r io.Reader) (io.ReadCloser, error) {
 	return newZstd(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 }
 
@@ -68,4 +67,11 @@ func newZstd(r io.Reader, options ...zstd.DOption) (io.ReadCloser, error) {
 
 func unpackLZ4(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(lz4.NewReader(r)), nil }
 
+// Bzip2 is the [Unpacker] for bzip2.
+func Bzip2(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }
+
 func unpackGzip(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
+
+// IsTrailingData reports whether an error says only that what follows a whole stream
+// is not another. bsdtar pads its gzip output with zeros when that is a pipe.
+func IsTrailingData(err error) bool { return errors.Is(err, gzip.ErrHeader) }

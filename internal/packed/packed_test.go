@@ -31,7 +31,7 @@ func FuzzOpen(f *testing.F) {
 			defer r.Close()
 			return io.ReadAll(io.LimitReader(r, 16<<20))
 		}
-		want, wantErr := read(unpackZstd(bytes.NewReader(stored)))
+		want, wantErr := read(Zstd(bytes.NewReader(stored)))
 		if !isZstd(stored) || errors.Is(wantErr, zstd.ErrWindowSizeExceeded) || errors.Is(wantErr, zstd.ErrDecoderSizeExceeded) {
 			return
 		}

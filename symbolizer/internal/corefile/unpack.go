@@ -11,9 +11,9 @@ import (
 	"os"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 
 	"github.com/gsymfs/gsymfs/internal/packed"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/scratch"
 )
 
 // Is reports whether a file is a core, plain or compressed. It reads only the start.
@@ -30,10 +30,7 @@ func Is(f io.ReaderAt) (bool, error) {
 }
 
 // Unpack returns the content of a compressed core, or as much of it as one that is cut off has.
-//
-// A core holds its process's secrets, so the copy is a file that has no name and cannot be given one,
-// and goes when it is closed or the program dies. It is sparse, and lies in TMPDIR or
-// else /var/tmp, since /tmp is often memory.
+// The copy is a sparse [scratch] file.
 func Unpack(ctx context.Context, f io.ReaderAt) (*os.File, error) {
 	if isCore, err := Is(f); !isCore {
 		return nil, cmp.Or(err, ErrNotCore)
@@ -43,24 +40,14 @@ func Unpack(ctx context.Context, f io.ReaderAt) (*os.File, error) {
 		return nil, err
 	}
 	defer content.Close()
-	unpacked, err := createNameless()
+	unpacked, err := scratch.Create()
 	if err != nil {
-		return nil, fmt.Errorf("it cannot be unpacked; set TMPDIR to a local folder: %s", err.Error()) // not the core's ErrNotExist
+		return nil, err
 	}
 	if err := copySparse(ctx, unpacked, content); err != nil {
 		return nil, errors.Join(err, unpacked.Close())
 	}
 	return unpacked, nil
-}
-
-func createNameless() (*os.File, error) {
-	create := func(dir string) (*os.File, error) { return os.OpenFile(dir, os.O_RDWR|os.O_EXCL|unix.O_TMPFILE, 0o600) }
-	if os.Getenv("TMPDIR") == "" {
-		if f, err := create("/var/tmp"); err == nil {
-			return f, nil
-		}
-	}
-	return create(os.TempDir())
 }
 
 // copySparse decodes into one buffer while it writes the other.
@@ -76,7 +63,7 @@ func copySparse(ctx context.Context, to *os.File, from io.Reader) error {
 		}
 		switch err := writing.Wait(); {
 		case err != nil:
-			return fmt.Errorf("it cannot be unpacked; set TMPDIR to a folder with more room: %w", err)
+			return err
 		case readErr != nil && !isEnd(readErr):
 			return fmt.Errorf("its compressed data is damaged: %w", readErr)
 		case ctx.Err() != nil:
@@ -92,8 +79,8 @@ func copySparse(ctx context.Context, to *os.File, from io.Reader) error {
 
 // writeSparse leaves a hole for each page of zeros, which most of a core's are.
 func writeSparse(to *os.File, data []byte, offset int64) error {
-	if !hasRoom(to) {
-		return unix.ENOSPC
+	if err := scratch.CheckRoom(to, 0); err != nil {
+		return err
 	}
 	var zeros [pageSize]byte
 	from := 0 // of the run that is still to be written
@@ -104,18 +91,10 @@ func writeSparse(to *os.File, data []byte, offset int64) error {
 		}
 		if run := data[from:min(at, len(data))]; len(run) > 0 {
 			if _, err := to.WriteAt(run, offset+int64(from)); err != nil {
-				return err
+				return scratch.NoRoom(err)
 			}
 		}
 		from = at + pageSize
 	}
 	return nil
-}
-
-// minFree is the room that unpacking leaves to the machine's other programs.
-const minFree = 64 << 20
-
-func hasRoom(f *os.File) bool {
-	var disk unix.Statfs_t
-	return unix.Fstatfs(int(f.Fd()), &disk) != nil || disk.Blocks == 0 || disk.Bavail*uint64(disk.Bsize) >= minFree
 }

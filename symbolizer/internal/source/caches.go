@@ -12,17 +12,8 @@ import (
 	"github.com/gsymfs/gsymfs/internal/shortage"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 )
-
-// A Cache is the local cache; see symbolizer.Cache.
-type Cache interface {
-	Get(ctx context.Context, key pool.Key) (mmap.Source, error)
-	Lock(ctx context.Context, key pool.Key, patience time.Duration) (unlock func())
-	Put(key pool.Key, label string, entry *os.File)
-	Notes(ctx context.Context, names ...string) (map[string][]byte, error)
-	PutNote(name string, value []byte, life time.Duration)
-	Flush() error
-}
 
 // A Bucket is the remote cache; see symbolizer.Bucket.
 type Bucket interface {
@@ -31,16 +22,6 @@ type Bucket interface {
 	Put(ctx context.Context, name string, data []byte) (sent bool, err error)
 	String() string
 }
-
-// noCache is always empty.
-type noCache struct{}
-
-func (noCache) Get(context.Context, pool.Key) (mmap.Source, error)          { return nil, nil }
-func (noCache) Lock(context.Context, pool.Key, time.Duration) func()        { return func() {} }
-func (noCache) Put(pool.Key, string, *os.File)                              {}
-func (noCache) Notes(context.Context, ...string) (map[string][]byte, error) { return nil, nil }
-func (noCache) PutNote(string, []byte, time.Duration)                       {}
-func (noCache) Flush() error                                                { return nil }
 
 // A maker makes an entry that the local cache lacks.
 type maker func() (*module.Module, Origin, error)
@@ -63,16 +44,9 @@ func (a *attempt) entry(key pool.Key, patience time.Duration, create maker) (*En
 	return entry, origin, err
 }
 
-// patienceFor returns how long to wait for another process that is at work on some bytes
-// of input. It is several times what converting them takes, since the machine may be busy.
-func patienceFor(size int64) time.Duration {
-	const bytesPerSecond = 16 << 20
-	return time.Duration(5+size/bytesPerSecond) * time.Second
-}
-
 // cachedEntry returns the entry for a key from memory or a cache, or nil.
 func (a *attempt) cachedEntry(v version, key pool.Key) (*Entry, Origin) {
-	entry, origin, _ := a.entry(key, patienceFor(0), func() (*module.Module, Origin, error) {
+	entry, origin, _ := a.entry(key, store.PatienceFor(0), func() (*module.Module, Origin, error) {
 		m, err := a.fromBucket(v, key, usualTimeout)
 		if m == nil {
 			a.serverFailed(err)

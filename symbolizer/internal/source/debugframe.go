@@ -10,6 +10,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/convert/unwind"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 )
 
 // DebugFrame returns the .debug_frame of a binary's debug file on debuginfod, or nil.
@@ -22,7 +23,7 @@ func (l *Loader) DebugFrame(ctx context.Context, binary *object.Description) []b
 	name := fmt.Sprint("debug_frame ", binary.ID)
 	key := sha256.Sum256(fmt.Append(nil, name, binary.CodeRanges()))
 	absence := fmt.Sprintf("no debug_frame %x", key)
-	defer a.Cache.Lock(ctx, key, patienceFor(0))()
+	defer a.Cache.Lock(ctx, key, store.PatienceFor(0))()
 	if f := a.cachedFile(ctx, key); f != nil {
 		defer f.Close()
 		section, _ := io.ReadAll(io.NewSectionReader(f, 0, object.MaxSectionSize)) // it is in memory

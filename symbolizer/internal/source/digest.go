@@ -1,19 +1,16 @@
 package source
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"time"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/gsymfs/gsymfs/convert"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/fileid"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/tracker"
 )
 
@@ -110,71 +107,22 @@ func (in *input) verify(f *os.File) error {
 	return err
 }
 
-const (
-	// minNotedSize is the size at which hashing a file costs more than asking the cache for its digest.
-	minNotedSize = 256 << 10
-	// minSharedSize is the size at which it costs more than waiting for another process to do it.
-	minSharedSize = 16 << 20
-	// digestLife bounds the harm of a file system whose times miss a write, as a network's can.
-	digestLife = 24 * time.Hour
-)
-
-func (in *input) noteName() string { return fmt.Sprintf("digest of %x", in.stamp) }
-
-// A digester hashes files, and remembers each digest by the file's stamp.
-type digester struct {
-	memory *lru.Cache[access.Stamp, access.Digest]
-	policy *access.Policy
-	cache  Cache
-	skip   bool
-}
-
-func newDigester(config Config) *digester {
-	return &digester{memory: newLRU[access.Stamp, access.Digest](), policy: config.Access, cache: config.Cache, skip: config.Unshared}
-}
-
 // hash gives each file its digest.
-func (d *digester) hash(ctx context.Context, watch *tracker.Watch, files []locate.Input) (inputs, error) {
-	in, err := stampInputs(d.policy, watch, files)
-	if err != nil || d.skip {
+func (a *attempt) hash(files []locate.Input) (inputs, error) {
+	in, err := stampInputs(a.Access, a.watch, files)
+	if err != nil || a.Unshared {
 		return in, err
 	}
 	for i := range in {
-		if in[i].digest, err = d.digestOf(ctx, &in[i]); err != nil {
+		file := &in[i]
+		if a.watch.IsMember(file.File) { // its stamp will not come again
+			file.digest, err = file.stamp.Digest(file.File)
+		} else {
+			file.digest, err = a.digester.Digest(a.ctx, file.Use, file.stamp, store.BinaryLife)
+		}
+		if err != nil {
 			return nil, err
 		}
-		d.memory.Add(in[i].stamp, in[i].digest)
 	}
 	return in, nil
-}
-
-func (d *digester) digestOf(ctx context.Context, in *input) (digest access.Digest, err error) {
-	if known, ok := d.known(ctx, in); ok {
-		return known, nil
-	}
-	if in.stamp.Size >= minSharedSize {
-		defer d.cache.Lock(ctx, sha256.Sum256([]byte(in.noteName())), patienceFor(in.stamp.Size))()
-		if known, ok := d.known(ctx, in); ok {
-			return known, nil
-		}
-	}
-	err = in.Use(func(f *os.File) error {
-		digest, err = in.stamp.Digest(f)
-		return err
-	})
-	if err == nil && in.stamp.Size >= minNotedSize {
-		d.cache.PutNote(in.noteName(), digest[:], digestLife)
-	}
-	return digest, err
-}
-
-// known returns a file's digest if memory or the cache has it.
-func (d *digester) known(ctx context.Context, in *input) (digest access.Digest, ok bool) {
-	if digest, ok = d.memory.Get(in.stamp); ok || in.stamp.Size < minNotedSize {
-		return digest, ok
-	}
-	name := in.noteName()
-	notes, _ := d.cache.Notes(ctx, name) // without them, we hash
-	n := copy(digest[:], notes[name])
-	return digest, n == len(digest)
 }

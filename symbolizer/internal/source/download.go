@@ -70,9 +70,9 @@ func (a *attempt) findWithDownloads() error {
 	if a.Debuginfod == nil {
 		return nil
 	}
-	options := a.LocateOptions(a.target.Arch, a.watch.Open)
+	options := a.locateOptions()
 	options.Fetch = a.download
-	found, err := locate.Find(a.found.Inputs[0].File, options)
+	found, err := a.Find(a.found.Inputs[0].File, options)
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ type draftFunction struct {
 // cache has had the target, if it is small, or if drafts of it have cost what converting does.
 // It does not say what is wrong with a target, since Load will.
 func (l *Loader) Draft(target Target, watch *tracker.Watch) *Draft {
-	if _, wasLoaded := l.KnownSize(target); wasLoaded {
+	if _, wasLoaded := l.KnownSize(target); wasLoaded || !l.Files.IsOnDisk(target.Path) {
 		return nil
 	}
 	binary, err := watch.Open(target.Path)
@@ -69,7 +69,8 @@ func (l *Loader) newDraft(target Target, binary *os.File, watch *tracker.Watch) 
 	if object.IsPacked(binary) { // even its headers are most of the work
 		return nil, convert.ErrNeedsWhole
 	}
-	found, err := locate.Find(binary, l.LocateOptions(target.Arch, watch.Open))
+	a := attempt{Loader: l, target: target, watch: watch}
+	found, err := locate.Find(binary, a.locateOptions())
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +82,7 @@ func (l *Loader) newDraft(target Target, binary *os.File, watch *tracker.Watch) 
 		return nil, convert.ErrNeedsWhole
 	}
 	for _, file := range in {
-		d.Changed = later(d.Changed, file.stamp)
+		d.Changed = later(d.Changed, file.stamp.Identity)
 	}
 	found.Inputs = in.files() // so that Load does not reopen them through the watch
 	d.preview = l.newPreview(in, found.Arch)
@@ -101,7 +102,7 @@ func (d *Draft) isWorthwhile() bool {
 // wasHashed reports whether the files are likely to be cached, under a path other than the target's.
 func (d *Draft) wasHashed() bool {
 	largest := slices.MaxFunc(d.inputs, func(a, b input) int { return cmp.Compare(a.stamp.Size, b.stamp.Size) })
-	_, known := d.loader.digester.known(d.loader.ctx, &largest)
+	_, known := d.loader.digester.Known(d.loader.ctx, largest.stamp)
 	return known
 }
 
@@ -174,7 +175,7 @@ func (d *Draft) isUnchanged(ignoresCtime func(input) bool) bool {
 
 // Load is [Loader.Load] for the very files that the draft reads, after the target has left them.
 func (d *Draft) Load() (Result, error) {
-	a := attempt{Loader: d.loader, target: d.target, watch: tracker.NewWatch(d.loader.Access), found: d.found}
+	a := attempt{Loader: d.loader, target: d.target, watch: tracker.NewWatch(d.loader.Files), found: d.found}
 	if !d.isIntact() {
 		return Result{}, fileid.ErrChanged
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 )
 
 // Executable returns the program or library with a build ID from debuginfod, or [fs.ErrNotExist].
@@ -26,7 +27,7 @@ func (a *attempt) downloadExecutable(ctx context.Context, id object.ID) (*os.Fil
 	}
 	name := fmt.Sprint("executable ", id)
 	key := sha256.Sum256([]byte(name))
-	defer a.Cache.Lock(ctx, key, patienceFor(0))()
+	defer a.Cache.Lock(ctx, key, store.PatienceFor(0))()
 	if f := a.cachedFile(ctx, key); f != nil {
 		return f, nil
 	}

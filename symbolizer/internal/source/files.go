@@ -11,6 +11,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/outage"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 )
 
 // describeFiles returns what the files at hand say, without their conversion.
@@ -33,20 +34,20 @@ func describe(found *locate.Found) Result {
 
 // convertFiles returns the conversion of the files at hand, from a cache if one has it.
 func (a *attempt) convertFiles() (Result, error) {
-	in, err := a.digester.hash(a.ctx, a.watch, a.found.Inputs)
+	in, err := a.hash(a.found.Inputs)
 	if err != nil {
 		return Result{}, err
 	}
 	result := a.describeFiles()
 	for _, file := range in {
 		if a.watch.Has(file.File) { // a download is new each time
-			result.Changed = later(result.Changed, file.stamp)
+			result.Changed = later(result.Changed, a.watch.OnDisk(file.File))
 		}
 	}
 
 	key := in.key(a.found.Arch)
 	var bucketErr error
-	result.Entry, result.Origin, err = a.entry(key, patienceFor(in.size()), func() (m *module.Module, _ Origin, err error) {
+	result.Entry, result.Origin, err = a.entry(key, store.PatienceFor(in.size()), func() (m *module.Module, _ Origin, err error) {
 		if m, bucketErr = a.fromBucket(currentVersion, key, shortTimeout); m != nil {
 			return m, Fetched, nil
 		}

@@ -29,14 +29,18 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer/internal/debuginfod"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/scratch"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/tracker"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/vfs"
 )
 
 // Config says where a Loader looks. Cache, Bucket and Debuginfod may be nil.
 type Config struct {
 	Access     *access.Policy
 	DebugDirs  []string
-	Cache      Cache
+	Pairer     Pairer
+	Cache      store.Cache
 	Bucket     Bucket
 	Debuginfod *debuginfod.Client
 	Republish  bool // upload what the cache has and the bucket lacks
@@ -50,7 +54,7 @@ type Config struct {
 
 // Events are told when each kind of work has ended, and when it began.
 type Events struct {
-	Conversion, CacheHit, BucketHit, Download, Upload func(start time.Time)
+	Conversion, CacheHit, BucketHit, Download, Upload, Unpack func(start time.Time)
 }
 
 // A Target is a binary or a .gsym file, or else a build ID to download.
@@ -91,10 +95,11 @@ const (
 // A Loader loads binaries. Close it to let its writes finish.
 type Loader struct {
 	Config
-	ctx context.Context // of all loads, which callers share and so may not cancel
+	Files *vfs.FS
+	ctx   context.Context // of all loads, which callers share and so may not cancel
 
 	modules   pool.Pool[*module.Module]
-	digester  *digester
+	digester  *store.Digester
 	converter *converter
 	previews  *semaphore.Weighted
 	publisher *publisher
@@ -104,12 +109,15 @@ type Loader struct {
 // NewLoader returns a Loader whose downloads and conversions stop when ctx ends.
 func NewLoader(ctx context.Context, config Config) *Loader {
 	if config.Cache == nil {
-		config.Cache = noCache{}
+		config.Cache = store.None
 	}
+	digester := store.NewDigester(config.Cache)
+	files := vfs.Config{Disk: config.Access, Cache: config.Cache, Digester: digester, Log: config.Log, Unpacked: config.Events.Unpack}
 	return &Loader{
 		Config:    config,
+		Files:     vfs.New(ctx, files),
 		ctx:       ctx,
-		digester:  newDigester(config),
+		digester:  digester,
 		converter: newConverter(config),
 		previews:  semaphore.NewWeighted(maxPreviews),
 		publisher: newPublisher(config),
@@ -127,6 +135,7 @@ func newLRU[K comparable, V any]() *lru.Cache[K, V] {
 func (l *Loader) Close() error {
 	defer l.modules.Close()
 	l.Debuginfod.Close()
+	l.Files.Close()
 	return cmp.Or(l.publisher.wait(), l.Cache.Flush())
 }
 
@@ -138,9 +147,7 @@ func (l *Loader) Loaded() int { return l.modules.Len() }
 func (l *Loader) Load(target Target) (Result, *tracker.Watch, error) {
 	const attempts = 3
 	for n := 1; ; n++ {
-		watch := tracker.NewWatch(l.Access)
-		a := attempt{Loader: l, target: target, watch: watch}
-		result, err := a.run()
+		result, watch, err := l.loadOnce(target)
 		if IsTemporary(err) {
 			watch.ExpireAfter(0)
 		} else if err != nil {
@@ -160,6 +167,16 @@ func (l *Loader) Load(target Target) (Result, *tracker.Watch, error) {
 	}
 }
 
+func (l *Loader) loadOnce(target Target) (Result, *tracker.Watch, error) {
+	a := attempt{Loader: l, target: target, watch: tracker.NewWatch(l.Files)}
+	if result, ok := a.followMemo(); ok {
+		return result, a.watch, nil
+	}
+	a = attempt{Loader: l, target: target, watch: tracker.NewWatch(l.Files)} // without what the memo has looked at
+	result, err := a.run()
+	return result, a.watch, err
+}
+
 // isRace reports whether an attempt failed only for its timing. EMFILE counts
 // because starting the cache's writer takes descriptors for a moment.
 func isRace(err error) bool {
@@ -174,7 +191,7 @@ func IsTemporary(err error) bool {
 	if _, ok := errors.AsType[*DownloadError](err); ok {
 		return true
 	}
-	for _, kind := range []error{child.ErrCrashed, child.ErrLost, context.Canceled, syscall.EIO, syscall.ESTALE} {
+	for _, kind := range []error{child.ErrCrashed, child.ErrLost, context.Canceled, scratch.ErrNoFolder, syscall.EIO, syscall.ESTALE} {
 		if errors.Is(err, kind) {
 			return true
 		}

@@ -22,8 +22,8 @@ func (a *attempt) publish(result Result, isWhole bool) {
 		checkEntry:   a.Republish && result.Origin == Cached, // any other has just been asked for
 		checkPointer: a.Republish,
 	}
-	if isWhole && a.found.ID != "" && !hasWarnings(result) {
-		u.pointerName = currentVersion.pointerName(&a.found.Description)
+	if isWhole && result.Description.ID != "" && !hasWarnings(result) {
+		u.pointerName = currentVersion.pointerName(&result.Description)
 	}
 	a.publisher.start(context.WithoutCancel(a.ctx), u)
 }

@@ -39,8 +39,9 @@ type attempt struct {
 	target Target
 	watch  *tracker.Watch
 
-	found *locate.Found // the binary, and the debug files that are at hand
-	notes *buildNotes   // nil until the cache is asked
+	found   *locate.Found // the binary, and the debug files that are at hand
+	pairing pairing
+	notes   *buildNotes // nil until the cache is asked
 
 	// Why earlier sources passed, which later ones must weigh.
 	ignored          []string // warnings about files that were not used
@@ -58,22 +59,18 @@ func (a *attempt) run() (Result, error) {
 		return Result{}, err
 	}
 	defer f.Close()
-	stamp, err := a.watch.Stamp(f)
-	if err != nil {
-		return Result{}, err
-	}
 	var result Result
 	if IsGSYM(f) {
 		result, err = a.gsymFile(f)
 	} else {
 		result, err = a.binary(f)
 	}
-	result.Changed = later(result.Changed, stamp)
+	result.Changed = later(result.Changed, a.watch.OnDisk(f))
 	return result, err
 }
 
 func (a *attempt) binary(f *os.File) (result Result, err error) {
-	a.found, err = locate.Find(f, a.LocateOptions(a.target.Arch, a.watch.Open))
+	a.found, err = a.Find(f, a.locateOptions())
 	if err != nil {
 		return Result{}, err
 	}
@@ -93,17 +90,16 @@ func (a *attempt) binary(f *os.File) (result Result, err error) {
 	return result, nil
 }
 
-// LocateOptions returns the options that find debug files on this machine.
-func (c *Config) LocateOptions(arch string, open func(path string) (*os.File, error)) locate.Options {
-	return locate.Options{Arch: arch, Roots: c.DebugDirs, Open: open, ReadDir: c.Access.ReadDir}
-}
-
 // localFiles converts the files on this machine, unless a server may have more.
 func (a *attempt) localFiles() (Result, error) {
 	if a.serverMayHaveMore(a.found) {
 		return Result{}, errNext
 	}
-	return a.convertFiles()
+	result, err := a.convertFiles()
+	if err == nil && a.target.Path != "" {
+		a.writeMemo(result)
+	}
+	return result, err
 }
 
 func (c *Config) serverMayHaveMore(found *locate.Found) bool {
@@ -132,7 +128,7 @@ func (a *attempt) serverFailed(err error) {
 func (a *attempt) askAgainLater() { a.watch.ExpireAfter(outage.Cooldown) }
 
 // later returns the later of a time and a file's last change.
-func later(t time.Time, file access.Stamp) time.Time {
+func later(t time.Time, file access.Identity) time.Time {
 	changed := time.Unix(0, file.Changed)
 	if changed.After(t) {
 		return changed

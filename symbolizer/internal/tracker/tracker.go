@@ -101,7 +101,7 @@ func (t *Tracker[K, V]) Forget(key K, value V) {
 func (t *Tracker[K, V]) recheck(key K) (record[V], bool) {
 	now := time.Now()
 	r, ok := t.records.Get(key)
-	if !ok || r.watch.expired(now) || !r.watch.sameContent() {
+	if !ok || r.watch.expired(now) || !r.watch.sameContent() || r.watch.isOutdated() {
 		return record[V]{}, false
 	}
 	r.checked = now

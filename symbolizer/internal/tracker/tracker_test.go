@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/vfs"
 )
 
 // A fixture tracks the text of one file, which is empty while the file is absent.
@@ -29,7 +30,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, path: filepath.Join(t.TempDir(), "file"), finish: func(*Watch) {}}
 	f.Tracker = New(func(path string) (string, *Watch) {
 		f.loads.Add(1)
-		watch := NewWatch(&access.Policy{})
+		watch := NewWatch(vfs.New(context.Background(), vfs.Config{Disk: &access.Policy{}}))
 		defer f.finish(watch)
 		file, err := watch.Open(path)
 		if err != nil {

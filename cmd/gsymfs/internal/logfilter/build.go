@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -68,7 +66,7 @@ func (b *build) convert(ctx context.Context, engine *symbolizer.Symbolizer) erro
 	if err != nil {
 		return err
 	}
-	if !b.isSameBuild(binary) {
+	if !b.isSameBuild(engine, binary) {
 		binary.Close()
 		return fmt.Errorf("%s: %w", b.path(), errRebuilt)
 	}
@@ -81,16 +79,16 @@ func (b *build) convert(ctx context.Context, engine *symbolizer.Symbolizer) erro
 }
 
 // isSameBuild reports whether the code that is checked and the frames that are given are one build's.
-func (b *build) isSameBuild(binary *symbolizer.Binary) bool {
+func (b *build) isSameBuild(engine *symbolizer.Symbolizer, binary *symbolizer.Binary) bool {
 	info := binary.Info()
 	if b.best().ID != "" || b.image == nil {
 		return info.ID == b.best().ID
 	}
 	// Without a build ID, the file must be the one whose code was read, and no newer than its conversion.
-	file, err := new(access.Policy).Stat(b.loadable().Target.Path)
-	if err != nil || file.Identity != b.image.identity {
+	file, err := engine.Stat(b.loadable().Target.Path)
+	if err != nil || file != b.image.file {
 		return false
 	}
-	isStale := b.loadable() == b.best() && info.Changed.Before(time.Unix(0, file.Changed))
+	isStale := b.loadable() == b.best() && info.Changed.Before(file.Changed)
 	return !isStale
 }

@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"io"
 	"math"
-	"os"
 	"slices"
 	"sync"
 
@@ -14,8 +12,8 @@ import (
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/infer"
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/machine"
+	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -23,9 +21,9 @@ import (
 // bytes are mapped, so they are read inside mmap.Guard.
 type image struct {
 	*object.File
-	target   symbolizer.Target
-	identity access.Identity
-	code     *machine.Code
+	target symbolizer.Target
+	file   symbolizer.File
+	code   *machine.Code
 
 	index indexState
 
@@ -36,22 +34,18 @@ type image struct {
 	hash      string
 }
 
-func openImage(target symbolizer.Target) (*image, error) {
-	f, info, err := new(access.Policy).Open(target.Path)
+func openImage(engine *symbolizer.Symbolizer, target symbolizer.Target) (*image, error) {
+	f, file, err := engine.OpenFile(target.Path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return newImage(f, info, target)
-}
-
-func newImage(f *os.File, info access.Info, target symbolizer.Target) (*image, error) {
 	opened, err := object.Open(f, target.Arch)
 	if err != nil {
 		return nil, err
 	}
 	return &image{
-		File: opened, target: target, identity: info.Identity,
+		File: opened, target: target, file: file,
 		code:      machine.NewCode(opened.Arch, opened.CodeAt),
 		inferable: sync.OnceValue(func() *infer.Binary { return infer.NewBinary(opened) }),
 	}, nil
@@ -70,22 +64,19 @@ func (img *image) fileHash() string {
 	if img.hash != "" {
 		return img.hash
 	}
-	f, info, err := new(access.Policy).Open(img.target.Path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	hash := sha256.New()
-	if _, err := io.Copy(hash, f); err == nil && info.Identity == img.identity {
-		img.hash = hex.EncodeToString(hash.Sum(nil))
-	}
+	_ = mmap.Guard(func() error { // a file that has been cut short has none
+		sum := sha256.Sum256(img.Bytes())
+		img.hash = hex.EncodeToString(sum[:])
+		return nil
+	})
 	return img.hash
 }
 
 // An imageCache keeps images open between traces, since a compressed module takes
 // far longer to open than to answer. Only trim closes any, so that a trace can use as many as it needs.
 type imageCache struct {
-	open *simplelru.LRU[imageKey, *image]
+	engine *symbolizer.Symbolizer
+	open   *simplelru.LRU[imageKey, *image]
 	// seen has what each path has led to since input last came. No later file can be what that input is about.
 	seen map[symbolizer.Target]*image
 }
@@ -93,12 +84,12 @@ type imageCache struct {
 // maxImages is how many stay open between traces.
 const maxImages = 64
 
-func newImageCache() *imageCache {
-	return &imageCache{open: newLRU[imageKey, *image](math.MaxInt), seen: map[symbolizer.Target]*image{}}
+func newImageCache(engine *symbolizer.Symbolizer) *imageCache {
+	return &imageCache{engine: engine, open: newLRU[imageKey, *image](math.MaxInt), seen: map[symbolizer.Target]*image{}}
 }
 
 type imageKey struct {
-	access.Identity
+	symbolizer.File
 	arch string
 }
 
@@ -116,18 +107,21 @@ func (c *imageCache) get(target symbolizer.Target) (*image, error) {
 func (c *imageCache) recheck() { clear(c.seen) }
 
 func (c *imageCache) getNow(target symbolizer.Target) (*image, error) {
-	f, info, err := new(access.Policy).Open(target.Path)
+	file, err := c.engine.Stat(target.Path)
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
-	key := imageKey{info.Identity, target.Arch}
-	if img, ok := c.open.Get(key); ok {
+	if img, ok := c.open.Get(imageKey{file, target.Arch}); ok {
 		return img, nil
 	}
-	img, err := newImage(f, info, target)
+	img, err := openImage(c.engine, target)
 	if err != nil {
 		return nil, err
+	}
+	key := imageKey{img.file, target.Arch}
+	if earlier, ok := c.open.Get(key); ok { // the path has just come to lead to it again
+		img.Close()
+		return earlier, nil
 	}
 	c.open.Add(key, img)
 	return img, nil

@@ -86,5 +86,7 @@ func (x indexer) storeMissing(images []*image) {
 // indexKey goes by the file's identity, since to hash its code would take longer than to search it. Unlike a conversion,
 // an index answers nothing: what it proposes is tried on the code.
 func indexKey(img *image) cache.Key {
-	return sha256.Sum256(fmt.Appendf(nil, "calls %d %v %s %v", infer.IndexVersion, img.identity, img.Arch, img.ID))
+	file := img.file
+	return sha256.Sum256(fmt.Appendf(nil, "calls %d %d %d %d %d %s %v",
+		infer.IndexVersion, file.Device, file.Inode, file.Size, file.Changed.UnixNano(), img.Arch, img.ID))
 }

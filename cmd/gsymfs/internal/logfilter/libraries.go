@@ -1,11 +1,13 @@
 package logfilter
 
 import (
+	"bytes"
 	"debug/elf"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -44,11 +46,15 @@ func (img *image) neededLibraries() []string {
 		return img.needed
 	}
 	img.needed = []string{}
-	if f, err := elf.Open(img.target.Path); err == nil {
-		defer f.Close()
-		needed, _ := f.ImportedLibraries() // on an error there are none
+	_ = mmap.Guard(func() error { // on an error there are none
+		f, err := elf.NewFile(bytes.NewReader(img.Bytes()))
+		if err != nil {
+			return err
+		}
+		needed, err := f.ImportedLibraries()
 		img.needed = append(img.needed, needed...)
-	}
+		return err
+	})
 	return img.needed
 }
 

@@ -26,8 +26,8 @@ type resolver struct {
 }
 
 func newResolver(f *Filter) *resolver {
-	r := &resolver{engine: f.Symbolizer, finder: newFinder(f), images: newImageCache()}
-	r.placer = &placer{finder: r.finder, images: r.images, shelf: shelf{catalog: f.Catalog}, indexer: indexer{f.Cache}}
+	r := &resolver{engine: f.Symbolizer, finder: newFinder(f), images: newImageCache(f.Symbolizer)}
+	r.placer = &placer{finder: r.finder, images: r.images, shelf: shelf{engine: f.Symbolizer, catalog: f.Catalog}, indexer: indexer{f.Cache}}
 	return r
 }
 

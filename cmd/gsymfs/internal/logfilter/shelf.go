@@ -13,15 +13,11 @@ import (
 
 // A shelf keeps every binary of a catalog open, for the traces that name none.
 type shelf struct {
+	engine  *symbolizer.Symbolizer
 	catalog *symbolizer.Catalog // nil for none
-	open    map[shelfKey]*image // nil for a file that cannot be read
+	open    map[imageKey]*image // nil for a file that cannot be read
 	images  []*image
 	expires time.Time
-}
-
-type shelfKey struct {
-	symbolizer.File
-	arch string
 }
 
 // all returns the images, which last until the next call. After a shortage it has none: the one that it missed may be meant.
@@ -33,13 +29,15 @@ func (s *shelf) all() ([]*image, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A kernel module has no addresses of its own, and is slow to unpack.
-	entries = slices.DeleteFunc(entries, func(e symbolizer.Entry) bool { return e.IsGSYM || strings.Contains(e.Name, ".ko") })
+	// A kernel module has no addresses of its own, and is slow to unpack. So is a debug file in an archive, which has no code to fit.
+	entries = slices.DeleteFunc(entries, func(e symbolizer.Entry) bool {
+		return e.IsGSYM || strings.Contains(e.Name, ".ko") || e.InArchive && !e.HasCode()
+	})
 	images := make([]*image, len(entries))
 	err = parallel.Each(len(entries), func(i int) (err error) {
 		var known bool
 		if images[i], known = s.open[keyOnShelf(&entries[i])]; !known {
-			images[i], err = openImage(entries[i].Target)
+			images[i], err = openImage(s.engine, entries[i].Target)
 		}
 		if shortage.Is(err) {
 			return err
@@ -55,11 +53,11 @@ func (s *shelf) all() ([]*image, error) {
 	return s.images, nil
 }
 
-func keyOnShelf(e *symbolizer.Entry) shelfKey { return shelfKey{e.File, e.Target.Arch} }
+func keyOnShelf(e *symbolizer.Entry) imageKey { return imageKey{e.File, e.Target.Arch} }
 
 func (s *shelf) replace(entries []symbolizer.Entry, images []*image) {
 	old := s.open
-	s.open = make(map[shelfKey]*image, len(entries))
+	s.open = make(map[imageKey]*image, len(entries))
 	s.images = nil
 	for i, img := range images {
 		key := keyOnShelf(&entries[i])
@@ -71,7 +69,7 @@ func (s *shelf) replace(entries []symbolizer.Entry, images []*image) {
 		}
 		s.open[key] = img
 		delete(old, key)
-		if img != nil && !img.Relocatable {
+		if img != nil && !img.Relocatable && !img.Format.IsSymbolFile() {
 			s.images = append(s.images, img)
 		}
 	}

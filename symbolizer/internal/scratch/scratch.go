@@ -1,0 +1,64 @@
+// Package scratch makes the files that large things are unpacked into.
+//
+// What is unpacked may hold secrets, so such a file has no name and cannot be given one, and goes
+// when it is closed or the program dies. It lies in TMPDIR or else /var/tmp, since /tmp is often memory.
+package scratch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gsymfs/gsymfs/internal/shortage"
+)
+
+// Create returns an empty file.
+func Create() (*os.File, error) {
+	create := func(dir string) (*os.File, error) { return os.OpenFile(dir, os.O_RDWR|os.O_EXCL|unix.O_TMPFILE, 0o600) }
+	if os.Getenv("TMPDIR") == "" {
+		if f, err := create("/var/tmp"); err == nil {
+			return f, nil
+		}
+	}
+	f, err := create(os.TempDir())
+	if err != nil {
+		return nil, &folderError{err}
+	}
+	return f, nil
+}
+
+// A folderError keeps its cause from passing for the absence of the file that was to be unpacked.
+type folderError struct{ cause error }
+
+func (e *folderError) Error() string {
+	return "it cannot be unpacked; set TMPDIR to a local folder: " + e.cause.Error()
+}
+
+func (e *folderError) Unwrap() error {
+	if shortage.Is(e.cause) {
+		return e.cause
+	}
+	return ErrNoFolder
+}
+
+// ErrNoFolder means that no folder takes such a file.
+var ErrNoFolder = errors.New("no folder for scratch files")
+
+// minFree is the room that unpacking leaves to the machine's other programs.
+const minFree = 64 << 20
+
+// CheckRoom fails unless a file's disk can spare some more bytes.
+func CheckRoom(f *os.File, size int64) error {
+	var disk unix.Statfs_t
+	if unix.Fstatfs(int(f.Fd()), &disk) != nil || disk.Blocks == 0 || disk.Bavail*uint64(disk.Bsize) >= minFree+uint64(size) {
+		return nil
+	}
+	return NoRoom(unix.ENOSPC)
+}
+
+// NoRoom words a failure to write such a file.
+func NoRoom(err error) error {
+	return fmt.Errorf("it cannot be unpacked; set TMPDIR to a folder with more room: %w", err)
+}

@@ -1,0 +1,118 @@
+package source
+
+import (
+	"bytes"
+	"encoding/gob"
+	"fmt"
+	"slices"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
+)
+
+// A memo is a note of what a load came to, where that took unpacking an archive or searching a
+// source. It holds for as long as each path has the same content, so the next load needs neither.
+type memo struct {
+	Paths  []memoPath
+	Misses []miss
+
+	Key                           pool.Key
+	Description                   object.Description
+	Detail                        locate.Detail
+	DebugFiles, Missing, Warnings []string
+}
+
+// A memoPath is one that the load opened or sought.
+type memoPath struct {
+	Path    string
+	Digest  access.Digest // of the file on disk that it leads to or into; zero for none
+	IsInput bool          // an input is that file, or in it
+}
+
+// memoName covers all but the files that a load depends on.
+func (a *attempt) memoName() string {
+	hasServer := a.Bucket != nil || a.Debuginfod != nil
+	return fmt.Sprintf("v%d memo %q %q %q %q %t %t",
+		currentVersion, a.target.Path, a.target.Arch, a.DebugDirs, a.Access.Roots, a.Access.Public, hasServer)
+}
+
+// writeMemo is for the result of converting the files at hand.
+func (a *attempt) writeMemo(result Result) {
+	if !a.watch.HasMembers() && !a.pairing.paired || a.Cache == store.None {
+		return
+	}
+	m := memo{
+		Misses: a.pairing.misses, Key: result.Entry.Key(), Description: result.Description, Detail: a.found.Detail,
+		DebugFiles: result.DebugFiles, Missing: result.Missing, Warnings: result.Warnings,
+	}
+	for _, path := range a.watch.Paths() {
+		digest, identity, err := a.digestOnDisk(path)
+		if err != nil || identity != a.watch.Identity(path) {
+			return
+		}
+		isInput := slices.ContainsFunc(a.found.Inputs, func(in locate.Input) bool { return a.watch.OnDisk(in.File) == identity })
+		m.Paths = append(m.Paths, memoPath{Path: path, Digest: digest, IsInput: isInput})
+	}
+	var value bytes.Buffer
+	if gob.NewEncoder(&value).Encode(m) == nil {
+		a.Cache.PutNote(a.memoName(), value.Bytes(), sizeLife)
+	}
+}
+
+// followMemo returns the result that an earlier load has noted, if that still holds and the cache has its entry.
+func (a *attempt) followMemo() (Result, bool) {
+	m, ok := a.readMemo()
+	if !ok {
+		return Result{}, false
+	}
+	result := Result{Description: m.Description, DebugFiles: m.DebugFiles, Missing: m.Missing, Warnings: m.Warnings}
+	for _, p := range m.Paths {
+		digest, identity, err := a.digestOnDisk(p.Path)
+		if err != nil || digest != p.Digest {
+			return Result{}, false
+		}
+		if p.IsInput {
+			result.Changed = later(result.Changed, identity)
+		}
+	}
+	for _, miss := range m.Misses {
+		if !a.stillMisses(miss) {
+			return Result{}, false
+		}
+	}
+	result.Entry, result.Origin = a.cachedEntry(currentVersion, m.Key)
+	if result.Entry == nil {
+		return Result{}, false
+	}
+	if a.Republish {
+		a.publish(result, m.Detail == locate.WholeDWARF)
+	}
+	return result, true
+}
+
+func (a *attempt) readMemo() (m memo, ok bool) {
+	name := a.memoName()
+	note := a.readNotes(name)[name]
+	return m, note != nil && gob.NewDecoder(bytes.NewReader(note)).Decode(&m) == nil
+}
+
+// digestOnDisk returns the digest and the identity of the file that a path leads to or into. It unpacks nothing.
+func (a *attempt) digestOnDisk(path string) (access.Digest, access.Identity, error) {
+	file, err := a.watch.OpenOnDisk(path)
+	if locate.IsTransient(err) {
+		return access.Digest{}, access.Identity{}, err
+	}
+	if err != nil {
+		return access.Digest{}, a.watch.Identity(path), nil
+	}
+	defer file.Close()
+	life := store.BinaryLife
+	if file.IsEntered {
+		life = store.ArchiveLife
+	}
+	digest, err := a.digester.Digest(a.ctx, store.Opened(file.File), file.Stamp, life)
+	return digest, file.Stamp.Identity, err
+}

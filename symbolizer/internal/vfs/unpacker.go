@@ -1,0 +1,189 @@
+package vfs
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/gsym"
+	"github.com/gsymfs/gsymfs/internal/archive"
+	"github.com/gsymfs/gsymfs/internal/packed"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
+)
+
+// An unpacker is one pass over an archive, which goes on only as far as it is asked to.
+// It keeps each member that may be of use, so that asking for them in any order costs no second pass.
+type unpacker struct {
+	file  *os.File
+	spool spool
+	ended atomic.Bool
+
+	mu      sync.Mutex
+	next    func() (archive.Member, bool)
+	stop    func()
+	members []archive.Member // the files that were kept, and all links
+	err     error            // why the pass ended
+}
+
+// newUnpacker takes over a file.
+func newUnpacker(ctx context.Context, file *os.File, size int64) *unpacker {
+	u := &unpacker{file: file}
+	u.next, u.stop = iter.Pull(func(yield func(archive.Member) bool) {
+		defer u.ended.Store(true)
+		buffered := bufio.NewReaderSize(nil, peekSize)
+		u.err = archive.Walk(ctx, io.NewSectionReader(file, 0, size), func(m archive.Member, content io.Reader) error {
+			buffered.Reset(content)
+			kept, err := u.keep(m, buffered)
+			if kept && !yield(m) {
+				return errStopped
+			}
+			return err
+		})
+	})
+	return u
+}
+
+var errStopped = errors.New("no more of the archive is wanted")
+
+func (u *unpacker) keep(m archive.Member, content *bufio.Reader) (kept bool, err error) {
+	if m.Kind != archive.Regular {
+		return true, nil
+	}
+	isUseful, err := mayBeOfUse(content)
+	if isUseful {
+		err = u.spool.add(m.Number, content, m.Size)
+	}
+	return isUseful && err == nil, err
+}
+
+// peekSize holds the first block of a file that is compressed in any way.
+const peekSize = 1 << 20
+
+// mayBeOfUse reports whether a member starts as something does that a conversion can read.
+func mayBeOfUse(content *bufio.Reader) (bool, error) {
+	start, err := content.Peek(object.MagicSize)
+	if packed.UnpackerFor(start) != nil {
+		start, err = content.Peek(peekSize)
+		start = unpackedStart(start)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	const cabinet, library = "MSCF", "!<arch>\n" // a symbol store packs a PDB in the one, and a debug map can name the other
+	isContainer := bytes.HasPrefix(start, []byte(cabinet)) || bytes.HasPrefix(start, []byte(library))
+	return object.StartsAsBinary(start) || gsym.HasMagic(start) || isContainer, nil
+}
+
+// unpackedStart returns nothing for a stream that is damaged.
+func unpackedStart(stored []byte) []byte {
+	content, err := packed.OpenStart(bytes.NewReader(stored))
+	if err != nil {
+		return nil
+	}
+	defer content.Close()
+	start, _ := io.ReadAll(io.LimitReader(content, object.MagicSize))
+	return start
+}
+
+// member returns the member at a place among those that are kept, or [errEnd].
+func (u *unpacker) member(i int) (archive.Member, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for i >= len(u.members) {
+		m, ok := u.next()
+		if !ok {
+			return m, cmp.Or(u.err, errEnd)
+		}
+		u.members = append(u.members, m)
+	}
+	return u.members[i], nil
+}
+
+// errEnd is not [io.EOF], which an archive that is cut off can give.
+var errEnd = errors.New("the archive has no more members")
+
+// open returns a file with the content of the member that has a number.
+func (u *unpacker) open(number int) (*os.File, error) {
+	for i := 0; !u.spool.has(number); i++ {
+		if _, err := u.member(i); err != nil {
+			return nil, err
+		}
+	}
+	return u.spool.open(number)
+}
+
+// contents goes to the archive's end, and reads the headers of each member while the next are unpacked.
+func (u *unpacker) contents() (contents, error) {
+	var readers errgroup.Group
+	readers.SetLimit(runtime.GOMAXPROCS(0))
+	files := map[string]*indexedFile{}
+	links := map[string]string{}
+	var err error
+	for i := 0; err == nil; i++ {
+		var m archive.Member
+		m, err = u.member(i)
+		linked := files[m.Target]
+		// As when it is unpacked, a later member replaces an earlier one of its name.
+		delete(files, m.Name)
+		delete(links, m.Name)
+		switch {
+		case m.Kind == archive.Symlink:
+			links[m.Name] = m.Target
+		case m.Kind == archive.HardLink && linked != nil:
+			files[m.Name] = linked
+		case m.Kind == archive.Regular:
+			file := &indexedFile{Number: m.Number, Size: m.Size, Offset: m.Offset}
+			files[m.Name] = file
+			readers.Go(func() error { return u.summarize(file) })
+		}
+	}
+	if err := readers.Wait(); err != nil {
+		return contents{}, err
+	}
+	if !errors.Is(err, errEnd) {
+		return contents{}, err
+	}
+	c := contents{Files: make(map[string]indexedFile, len(files)), Links: links}
+	for name, file := range files {
+		c.Files[name] = *file
+	}
+	return c.withUsefulLinks(), nil
+}
+
+func (u *unpacker) summarize(file *indexedFile) error {
+	f, err := u.spool.open(file.Number)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	file.File, err = summary.Of(f)
+	return err
+}
+
+// Size is what the unpacker counts for in its pool, whose bound is meant for memory. The spool is
+// on disk, and a package and its debug package must fit at any size. A pass that has not ended holds a decoder.
+func (u *unpacker) Size() int {
+	least := pool.MaxBytes / 8
+	if u.ended.Load() {
+		least = pool.MaxBytes / 32
+	}
+	return min(max(int(u.spool.size.Load()/8), least), pool.MaxBytes/2)
+}
+
+func (u *unpacker) Close() {
+	u.stop()
+	u.spool.close()
+	_ = u.file.Close() // read-only
+}

@@ -1,0 +1,119 @@
+package symbolizer
+
+import (
+	"errors"
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
+)
+
+// A pairer finds the other files of a build, anywhere in the debug folders but the system's, whose layout is known.
+type pairer struct {
+	symbolizer *Symbolizer
+	catalogs   []*Catalog // one for each folder, archive or file
+}
+
+func newPairer(s *Symbolizer, debugDirs []string) pairer {
+	p := pairer{symbolizer: s}
+	system, _ := access.Real(locate.DefaultRoot) // it fails only for a relative path
+	for _, path := range debugDirs {
+		if path != system {
+			p.catalogs = append(p.catalogs, s.newCatalog(path))
+		}
+	}
+	return p
+}
+
+// covers reports whether a path lies where the pairer searches.
+func (p *pairer) covers(path string) bool {
+	return slices.ContainsFunc(p.catalogs, func(c *Catalog) bool { return c.covers(path) })
+}
+
+func (c *Catalog) covers(path string) bool {
+	return slices.ContainsFunc(c.Paths(), func(top string) bool { return access.Within(path, top) })
+}
+
+// seek yields each file once.
+func (p *pairer) seek(q quest) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		seen := map[Target]bool{}
+		for _, c := range p.catalogsFor(q.from) {
+			for e, err := range c.seek(q) {
+				if (err != nil || !seen[e.Target]) && !yield(e, err) {
+					return
+				}
+				seen[e.Target] = true
+			}
+		}
+	}
+}
+
+// catalogsFor returns where to search from a path, the nearest first.
+func (p *pairer) catalogsFor(path string) []*Catalog {
+	var near, far []*Catalog
+	for _, c := range p.catalogs {
+		if c.covers(path) {
+			near = append(near, c)
+		} else {
+			far = append(far, c)
+		}
+	}
+	_, err := p.symbolizer.policy.Stat(path)
+	past, isMember := errors.AsType[*access.PastFileError](err)
+	if !isMember || len(near) > 0 {
+		return slices.Concat(near, far)
+	}
+	family := p.symbolizer.newCatalog(p.familyOf(past.File.Path)...)
+	return slices.Insert(far, 0, family)
+}
+
+// familyOf returns an archive, and those beside it that start with the same word, as its debug package does.
+// They are all that is searched for an archive that was named by itself: its folder may hold anything.
+func (p *pairer) familyOf(archive string) []string {
+	family := []string{archive}
+	firstWord := func(name string) string {
+		return name[:len(name)-len(strings.TrimLeftFunc(name, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }))]
+	}
+	dir, own := filepath.Split(archive)
+	names, _ := p.symbolizer.policy.ReadDir(dir) // a folder that cannot be listed has none
+	slices.Sort(names)
+	for _, name := range names {
+		if name != own && firstWord(name) == firstWord(own) && p.symbolizer.isArchive(dir+name) {
+			family = append(family, dir+name)
+		}
+	}
+	return family
+}
+
+// debugQuest wants the files that can add to a binary's answers. It passes over a mere
+// copy with symbols, since to open one in each release could unpack every archive.
+func debugQuest(search source.Search) quest {
+	wants := func(s summary.Slice) bool {
+		return s.Format == search.Format && (s.DebugOnly || s.Detail >= locate.PartialDWARF)
+	}
+	return quest{from: search.Binary, id: search.ID, wants: wants}
+}
+
+// Candidates implements [source.Pairer].
+func (p *pairer) Candidates(search source.Search) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		for e, err := range p.seek(debugQuest(search)) {
+			if !yield(e.Target.Path, err) {
+				return
+			}
+		}
+	}
+}
+
+// HasMore implements [source.Pairer].
+func (p *pairer) HasMore(search source.Search, tried []string) bool {
+	q := debugQuest(search)
+	return slices.ContainsFunc(p.catalogs, func(c *Catalog) bool { return c.mayHaveMore(q, tried) })
+}
