@@ -37,12 +37,13 @@ func TestRemoteCache(t *testing.T) {
 	// Another machine, with its credentials in a file, converts nothing.
 	w.Write("credentials", []byte("[default]\r\naws_access_key_id = key\r\naws_secret_access_key = "+secret+"\r\n"))
 	w.setenv("AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "GSYMFS_CACHE="+w.Join("second"))
-	w.Write("fleet/whole", w.Read("src/app"))
-	w.Run("strip src/app -o fleet/stripped")
+	w.Run("mkdir fleet && strip src/app -o fleet/stripped")
 	m := w.mountAt("fleet", "mnt")
 	w.want("cat mnt/stripped/lookup/"+call, appFrames)
-	w.want("cat mnt/whole/lookup/"+call, appFrames)
 	w.wantIn("cat mnt/stripped/info", "debug\ts3://symbols/team/")
+	w.Write("fleet/whole", w.Read("src/app"))
+	w.want("cat mnt/whole/lookup/"+call, appFrames)
+	w.Run("rm fleet/whole")
 	m.wantStat("conversions", 0)
 	m.wantStat("remote_hits", 1)
 

@@ -29,6 +29,7 @@ var groups = []struct {
 	{"Perf", (*bench).perfScript},
 	{"BareTraces", (*bench).bareTraces},
 	{"Cores", (*bench).cores},
+	{"Archives", (*bench).archives},
 	{"Reads", (*bench).reads},
 	{"Listings", (*bench).listings},
 	{"Convert", (*bench).conversions},

@@ -65,7 +65,7 @@ func (c *Catalog) files() *vfs.FS { return c.symbolizer.files() }
 // The folder is [Catalog.Dir], or the target of a FolderEntry. An archive may fail with an [*ArchiveError].
 func (c *Catalog) List(dir string) ([]Entry, error) {
 	entries, err := lister{Catalog: c}.list(dir, false)
-	return withoutParts(entries), err
+	return asListed(entries), err
 }
 
 // Find returns the entry that [Catalog.List] would give a name, or [fs.ErrNotExist].
@@ -90,7 +90,7 @@ func (c *Catalog) Find(dir, name string) (Entry, error) {
 		}
 		entries = append(entries, found...)
 	}
-	for _, e := range withoutParts(onePerName(entries)) {
+	for _, e := range asListed(onePerName(entries)) {
 		if e.Name == name {
 			return e, nil
 		}

@@ -119,3 +119,11 @@ func onePerName(entries []Entry) []Entry {
 func withoutParts(entries []Entry) []Entry {
 	return slices.DeleteFunc(entries, func(e Entry) bool { return e.Kind == partEntry })
 }
+
+// asListed drops what depends on how much has been read, so that two listings of one file are equal.
+func asListed(entries []Entry) []Entry {
+	for i := range entries {
+		entries[i].slice, entries[i].unread = summary.Slice{}, false
+	}
+	return withoutParts(entries)
+}

@@ -49,6 +49,9 @@ func symbolize(c *cli.Context) error {
 		filter := logfilter.Filter{Symbolizer: s, LibraryDirs: logfilter.SystemLibraryDirs}
 		filter.Cache, _ = options.Cache.(*cache.Store)
 		defer filter.Close()
+		if err := paths.checkArchives(s); err != nil {
+			return err
+		}
 		catalog, err := s.CatalogOf(paths.searched()...)
 		if err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/archive"
+	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 // standardInput stands for it among logs.
@@ -63,6 +64,24 @@ func (s *sortedPaths) add(path string) error {
 		s.logs = append(s.logs, path)
 	}
 	return err
+}
+
+// checkArchives refuses one that is of no use. Whoever has named it may well have meant the logs in it.
+func (s *sortedPaths) checkArchives(engine *symbolizer.Symbolizer) error {
+	for _, path := range s.files {
+		catalog, err := engine.CatalogOf(path)
+		if err != nil {
+			return about(path, err)
+		}
+		err = errors.New("it is an archive with no binary in it; if it has logs, unpack those first")
+		for _, err = range catalog.Walk() {
+			break
+		}
+		if err != nil {
+			return about(path, err)
+		}
+	}
+	return nil
 }
 
 // holdsBinary tells a binary or an archive from a log. It refuses what is neither, rather than copy that to a terminal.

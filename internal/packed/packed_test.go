@@ -3,7 +3,6 @@ package packed
 import (
 	"bytes"
 	"errors"
-	"io"
 	"slices"
 	"testing"
 
@@ -24,18 +23,11 @@ func FuzzOpen(f *testing.F) {
 		f.Add(whole[:size])
 	}
 	f.Fuzz(func(t *testing.T, stored []byte) {
-		read := func(r io.ReadCloser, err error) ([]byte, error) {
-			if err != nil {
-				return nil, err
-			}
-			defer r.Close()
-			return io.ReadAll(io.LimitReader(r, 16<<20))
-		}
-		want, wantErr := read(Zstd(bytes.NewReader(stored)))
+		want, wantErr := readAll(Zstd(bytes.NewReader(stored)))
 		if !isZstd(stored) || errors.Is(wantErr, zstd.ErrWindowSizeExceeded) || errors.Is(wantErr, zstd.ErrDecoderSizeExceeded) {
 			return
 		}
-		got, err := read(Open(bytes.NewReader(stored)))
+		got, err := readAll(Open(bytes.NewReader(stored)))
 		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got, want) {
 			t.Fatalf("got %d bytes and error %v, want %d and %v", len(got), err, len(want), wantErr)
 		}

@@ -17,8 +17,9 @@ import (
 // An input is a file, and what it was when it was hashed.
 type input struct {
 	locate.Input
-	stamp  access.Stamp
-	digest access.Digest // zero if it was not hashed
+	stamp    access.Stamp
+	digest   access.Digest // zero if it was not hashed
+	isMember bool          // of an archive, so that its name does not lead to this very file
 }
 
 type inputs []input
@@ -46,7 +47,7 @@ func stampInputs(policy *access.Policy, watch *tracker.Watch, files []locate.Inp
 		if file.Reopen != nil { // not through the watch, which is for one goroutine and one load
 			file.Reopen = func() (*os.File, error) { return fileid.Reopen(policy.OpenFile, file.File.Name(), stamp.Identity) }
 		}
-		in[i] = input{Input: file, stamp: stamp}
+		in[i] = input{Input: file, stamp: stamp, isMember: watch.IsMember(file.File)}
 	}
 	return in, nil
 }
@@ -87,6 +88,14 @@ func (in inputs) verify() error {
 	return nil
 }
 
+// path returns one by which a child can open the file.
+func (in *input) path() string {
+	if in.isMember {
+		return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), in.File.Fd())
+	}
+	return in.File.Name()
+}
+
 func (in *input) verify(f *os.File) error {
 	identity, err := fileid.Of(f)
 	switch {
@@ -115,7 +124,7 @@ func (a *attempt) hash(files []locate.Input) (inputs, error) {
 	}
 	for i := range in {
 		file := &in[i]
-		if a.watch.IsMember(file.File) { // its stamp will not come again
+		if file.isMember { // its stamp will not come again
 			file.digest, err = file.stamp.Digest(file.File)
 		} else {
 			file.digest, err = a.digester.Digest(a.ctx, file.Use, file.stamp, store.BinaryLife)

@@ -109,7 +109,7 @@ func newJob(policy *access.Policy, in inputs, arch string) (j job, open []*os.Fi
 func newJobByPath(policy *access.Policy, in inputs, arch string) job {
 	j := job{Arch: arch, Policy: *policy, Inputs: make([]jobInput, len(in))}
 	for i, file := range in {
-		j.Inputs[i] = jobInput{Role: file.Role, Units: file.Units, Path: file.File.Name(), Identity: file.stamp.Identity}
+		j.Inputs[i] = jobInput{Role: file.Role, Units: file.Units, Path: file.path(), Identity: file.stamp.Identity}
 	}
 	return j
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/outage"
 	"github.com/gsymfs/gsymfs/internal/shortage"
@@ -64,6 +65,9 @@ func (a *attempt) run() (Result, error) {
 		result, err = a.gsymFile(f)
 	} else {
 		result, err = a.binary(f)
+	}
+	if errors.Is(err, object.ErrNotBinary) {
+		err = cmp.Or(a.Files.ExplainArchive(a.target.Path), err)
 	}
 	result.Changed = later(result.Changed, a.watch.OnDisk(f))
 	return result, err

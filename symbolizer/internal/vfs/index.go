@@ -137,12 +137,21 @@ func (folder Info) Children() iter.Seq2[string, Info] {
 	}
 }
 
+// largestBinary returns "" if there is none.
+func (c *contents) largestBinary() (largest string) {
+	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
+		if file := c.Files[name]; file.Kind == summary.Binary && file.Size > c.Files[largest].Size {
+			largest = name
+		}
+	}
+	return largest
+}
+
 // StoredAt returns the member that lies uncompressed at an offset into its archive, and where it starts.
 // Android maps libraries straight from an APK.
 func (m *Member) StoredAt(offset int64) (name string, start int64, ok bool) {
 	for _, name := range slices.Sorted(maps.Keys(m.archive.Files)) {
 		file := m.archive.Files[name]
-		// A mapping starts at a page, and so does a member that can be mapped.
 		if file.Offset > 0 && offset >= file.Offset && offset-file.Offset < file.Size {
 			return name, file.Offset, true
 		}

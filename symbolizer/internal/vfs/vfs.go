@@ -19,6 +19,7 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/stall"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
@@ -158,6 +159,26 @@ func (v *FS) Enter(stopped error) (Info, error) {
 	}
 	return info, nil
 }
+
+// ExplainArchive returns what to tell someone who took an archive for a binary, or nil for a path that leads to none.
+func (v *FS) ExplainArchive(path string) error {
+	top, err := v.Stat(path + "/.")
+	if _, isDamaged := errors.AsType[*ArchiveError](err); isDamaged {
+		return err
+	}
+	if err != nil || top.Member == nil || !top.IsDir() {
+		return nil //nolint:nilerr // it is no archive
+	}
+	if name := top.Member.archive.largestBinary(); name != "" {
+		return notBinaryError("it is an archive; name a binary in it, such as " + name)
+	}
+	return notBinaryError("it is an archive, and has no binary in it")
+}
+
+type notBinaryError string
+
+func (e notBinaryError) Error() string { return string(e) }
+func (notBinaryError) Unwrap() error   { return object.ErrNotBinary }
 
 // errNoMember is ENOENT in other words, since an index has only what may be of use.
 var errNoMember = noMemberError{}
