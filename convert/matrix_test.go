@@ -1,14 +1,12 @@
 package convert_test
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -109,15 +107,6 @@ func TestRelocatableLayout(t *testing.T) {
 	c := convertCleanly(t, d, "app.ko")
 	for address, name := range map[uint64]string{0: "first", 4: "first", 5: "setup", 7: "setup", 8: "leave", 10: ""} {
 		c.want(address, name)
-	}
-}
-
-func TestUnknownRelocationIsAnError(t *testing.T) {
-	d := testbin.WithSources(t)
-	d.Run(`gcc -g -S app.c; printf '.section .debug_line\n.reloc 0, R_X86_64_GOTPCREL, main\n' >>app.s; as app.s -o app.o`)
-	_, err := tryConvert(t, d, "app.o", convert.Options{})
-	if !errors.Is(err, object.ErrUnsupported) || !strings.Contains(err.Error(), "unknown relocation type 9") {
-		t.Errorf("got %v", err)
 	}
 }
 

@@ -71,19 +71,19 @@ func TestOutputChangesOnlyWithVersion(t *testing.T) {
 	}{
 		"ELF": {
 			all, func(m *testbin.Model) []byte { return m.ELF(cutShort(m.DWARF())) },
-			map[int]string{3: "f3ba610ceb1fd598c9785b6b9e77a99f3e85d3b5823b15f18eb921bf94d153f3"},
+			map[int]string{4: "f3ba610ceb1fd598c9785b6b9e77a99f3e85d3b5823b15f18eb921bf94d153f3"},
 		},
 		"Mach-O": {
 			usual, func(m *testbin.Model) []byte { return m.MachO(cutShort(m.DWARF())) },
-			map[int]string{3: "f6c016d03d7f6fb538d4b4d3e290c82afd0bf5a11b9202a8c97f872abdc0c035"},
+			map[int]string{4: "f6c016d03d7f6fb538d4b4d3e290c82afd0bf5a11b9202a8c97f872abdc0c035"},
 		},
 		"PE": {
 			usual, func(m *testbin.Model) []byte { return m.PE(cutShort(m.DWARF())) },
-			map[int]string{3: "41d713b1c80d02d711a4d8217b1b3879a947a9c3cde1ceed69045060e6cf3065"},
+			map[int]string{4: "41d713b1c80d02d711a4d8217b1b3879a947a9c3cde1ceed69045060e6cf3065"},
 		},
 		"pclntab": {
 			all, func(m *testbin.Model) []byte { return m.ELF(m.Pclntab()) },
-			map[int]string{3: "36b63162ee5fbc41d7b5ec1568f74eb8217b27eda646b8841c95ed1c01d9bd48"},
+			map[int]string{4: "36b63162ee5fbc41d7b5ec1568f74eb8217b27eda646b8841c95ed1c01d9bd48"},
 		},
 	} {
 		d, sum := testbin.NewDir(t), sha256.New()

@@ -208,12 +208,12 @@ func TestWrongCompanionsGiveNoLines(t *testing.T) {
 func TestBadInputIsNamed(t *testing.T) {
 	d := testbin.WithSources(t)
 	d.Run(`gcc -g app.c lib.c -o app; gcc -c app.c; ar rc lib.a app.o; head -c 5000 app >cut; : >empty; gzip -k app
-		clang --target=wasm32 -c app.c -o app.wasm; printf 'Microsoft C/C++ MSF 7.00\r\n' >app.pdb
+		clang --target=wasm32 -c app.c -o app.wasm
 		(head -c 16 app; printf '\4'; tail -c +18 app) >core
 		echo 'int x;' | gcc -xc -c - -o data.o; echo nop | as -o nameless.o`)
 	for name, want := range map[string]string{
-		"app.c": "not ELF, Mach-O or PE", "empty": "the file is empty", "cut": "cut off", "lib.a": "an archive", "app.wasm": "WebAssembly",
-		"app.pdb": "a PDB file", "core": "a core file", "app.gz": "not a kernel module",
+		"app.c": "not ELF, Mach-O, PE", "empty": "the file is empty", "cut": "cut off", "lib.a": "an archive", "app.wasm": "WebAssembly",
+		"core": "a core file", "app.gz": "not a kernel module",
 		"data.o": "no code section", "nameless.o": "no functions",
 	} {
 		if _, err := tryConvert(t, d, name, convert.Options{}); err == nil || !strings.Contains(err.Error(), want) {

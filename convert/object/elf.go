@@ -155,7 +155,7 @@ func (e *elfFile) indexSections() {
 	// A linked file may keep its relocations, as vmlinux does, but they are already applied.
 	relocations := map[uint32][]int{}
 	if e.Relocatable {
-		for i, s := range e.ofType(elf.SHT_REL, elf.SHT_RELA, sectionTypeCREL) {
+		for i, s := range e.ofType(relocationTypes...) {
 			relocations[s.Info] = append(relocations[s.Info], i)
 		}
 	}
@@ -163,10 +163,7 @@ func (e *elfFile) indexSections() {
 		if e.contents[i] == nil || isCode(s) {
 			continue
 		}
-		p := part{offset: s.Offset, stored: e.contents[i], size: s.FileSize}
-		if s.Flags&elf.SHF_COMPRESSED != 0 {
-			e.readCompression(&p, s)
-		}
+		p := e.storedPart(i)
 		if tables := relocations[uint32(i)]; tables != nil {
 			p.relocate = func(contents []byte) error { return e.relocate(contents, tables) }
 		}
@@ -177,7 +174,13 @@ func (e *elfFile) indexSections() {
 	}
 }
 
-func (e *elfFile) readCompression(p *part, s *elf.Section) {
+// storedPart returns a section as the file stores it.
+func (e *elfFile) storedPart(section int) part {
+	s := e.headers.Sections[section]
+	p := part{offset: s.Offset, stored: e.contents[section], size: s.FileSize}
+	if s.Flags&elf.SHF_COMPRESSED == 0 {
+		return p
+	}
 	c := cursor.New(p.stored, e.Order)
 	switch elf.CompressionType(c.U32()) {
 	case elf.COMPRESS_ZLIB:
@@ -191,6 +194,7 @@ func (e *elfFile) readCompression(p *part, s *elf.Section) {
 	p.offset += c.Pos()
 	p.stored = c.Rest()
 	p.size = s.Size
+	return p
 }
 
 func (e *elfFile) findID(notes []byte) {
@@ -207,6 +211,9 @@ func (e *elfFile) findID(notes []byte) {
 	}
 }
 
+// wrap cuts a sum to the size of an address.
+func (e *elfFile) wrap(sum uint64) uint64 { return sum & (1<<(8*e.AddressSize) - 1) }
+
 func (e *elfFile) memory() Memory {
 	m := Memory{Pointers: map[uint64]uint64{}}
 	for i, s := range e.ofType(elf.SHT_PROGBITS) {
@@ -216,7 +223,7 @@ func (e *elfFile) memory() Memory {
 	}
 	for r := range e.dynamicRelocations() {
 		if r.symbol == 0 && r.explicit {
-			m.Pointers[r.offset] = uint64(r.addend)
+			m.Pointers[r.offset] = e.wrap(uint64(r.addend))
 		}
 	}
 	return m

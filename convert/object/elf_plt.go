@@ -61,9 +61,9 @@ func (e *elfFile) slotNames(stubs []stub, symbols []Symbol) map[uint64][]byte {
 			continue
 		}
 		if r.symbol == 0 {
-			names[r.offset] = resolvers[uint64(r.addend)]
-		} else if r.symbol < table.len() {
-			names[r.offset] = cString(table.strings, uint64(table.at(r.symbol).name))
+			names[r.offset] = resolvers[e.wrap(uint64(r.addend))]
+		} else if table.has(r.symbol) {
+			names[r.offset] = cString(table.strings, uint64(table.at(int(r.symbol)).name))
 		}
 	}
 	return names

@@ -36,6 +36,8 @@ func (e *elfFile) symbolTable(section uint32) symbolTable {
 
 func (t *symbolTable) len() int { return len(t.entries) / (8 + 2*t.e.AddressSize) }
 
+func (t *symbolTable) has(i uint32) bool { return uint64(i) < uint64(t.len()) }
+
 func (t *symbolTable) at(i int) (s elfSymbol) {
 	var index uint32
 	order := t.e.Order
@@ -174,8 +176,8 @@ func (r *symbolReader) addFunction(s Symbol, raw elfSymbol) {
 }
 
 func (r *symbolReader) addLabel(s Symbol, raw elfSymbol) {
-	// Names such as $x and .L1 are the assembler's notes to other tools.
-	isNote := s.Name[0] == '$' || bytes.HasPrefix(s.Name, []byte(".L"))
+	// Names such as $x, .L1 and L0^A are the assembler's notes to other tools.
+	isNote := s.Name[0] == '$' || bytes.HasPrefix(s.Name, []byte(".L")) || bytes.HasPrefix(s.Name, []byte("L0\x01"))
 	if isNote || !r.isInside(raw) {
 		return
 	}

@@ -70,8 +70,9 @@ func (f *File) addSection(name string, p part) (start uint64) {
 func (f *File) Has(name string) bool { return len(f.sections[name]) > 0 }
 
 // InPlace reports whether a section is read where it lies in the file, with nothing to inflate or relocate.
-func (f *File) InPlace(name string) bool {
-	parts := f.sections[name]
+func (f *File) InPlace(name string) bool { return areInPlace(f.sections[name]) }
+
+func areInPlace(parts []part) bool {
 	return len(parts) == 1 && parts[0].compression == uncompressed && parts[0].relocate == nil
 }
 
@@ -80,6 +81,8 @@ func (f *File) InPlace(name string) bool {
 type Section struct {
 	data   []byte
 	file   *File
+	name   string
+	parts  []part
 	mapped *part        // set if data is a view of the file
 	own    *mmap.Region // set if data is a copy
 
@@ -94,16 +97,12 @@ type Section struct {
 // Section starts loading a section, unless that has been done. One that is absent is empty.
 func (f *File) Section(name string) *Section {
 	s, needsFilling := f.section(name)
-	if !needsFilling {
-		return s
-	}
-	fill := func() {
-		s.finish(name, mmap.Guard(func() error { return s.fill(f.sections[name]) }))
-	}
-	if f.Go != nil {
-		f.Go(fill)
-	} else {
-		fill()
+	switch {
+	case !needsFilling:
+	case f.Go != nil:
+		f.Go(s.load)
+	default:
+		s.load()
 	}
 	return s
 }
@@ -112,33 +111,35 @@ func (f *File) Section(name string) *Section {
 func (f *File) section(name string) (s *Section, needsFilling bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if s := f.loaded[name]; s != nil {
-		return s, false
+	if f.loaded[name] == nil {
+		f.loaded[name], needsFilling = f.newSection(name, f.sections[name])
 	}
-	s = &Section{file: f}
-	s.changed.L = &s.mu
-	f.loaded[name] = s
+	return f.loaded[name], needsFilling
+}
 
-	parts := f.sections[name]
+// newSection returns a Section that is either complete, or needs a call of load.
+func (f *File) newSection(name string, parts []part) (s *Section, needsFilling bool) {
+	s = &Section{file: f, name: name, parts: parts}
+	s.changed.L = &s.mu
 	switch {
 	case len(parts) == 0:
-		s.finish(name, nil)
-	case f.InPlace(name):
+		s.finish(nil)
+	case areInPlace(parts):
 		s.data, s.mapped = parts[0].stored, &parts[0]
-		s.finish(name, nil)
+		s.finish(nil)
 	default:
-		err := s.allocate(parts)
+		err := s.allocate()
 		if err == nil {
 			return s, true
 		}
-		s.finish(name, err)
+		s.finish(err)
 	}
 	return s, false
 }
 
-func (s *Section) allocate(parts []part) (err error) {
+func (s *Section) allocate() (err error) {
 	var total uint64
-	for _, p := range parts {
+	for _, p := range s.parts {
 		total += p.size
 		switch {
 		case p.size > MaxSectionSize || total > MaxSectionSize:
@@ -154,8 +155,10 @@ func (s *Section) allocate(parts []part) (err error) {
 	return err
 }
 
-func (s *Section) fill(parts []part) error {
-	for _, p := range parts {
+func (s *Section) load() { s.finish(mmap.Guard(s.fill)) }
+
+func (s *Section) fill() error {
+	for _, p := range s.parts {
 		if err := s.file.ctx.Err(); err != nil {
 			return err
 		}
@@ -214,12 +217,12 @@ func (s *Section) advance(ready int) {
 	s.changed.Broadcast()
 }
 
-func (s *Section) finish(name string, err error) {
+func (s *Section) finish(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.done = true
 	if err != nil {
-		s.err = fmt.Errorf("section %s: %w", name, err)
+		s.err = fmt.Errorf("section %s: %w", s.name, err)
 	} else {
 		s.ready = len(s.data)
 	}
@@ -267,10 +270,16 @@ func (s *Section) Release(n int) {
 
 func (s *Section) close() {
 	_, _ = s.Bytes() // only to wait
+	s.free()
+	if s.mapped != nil && len(s.data) >= 1<<16 {
+		s.file.release(s.mapped.offset, 0, len(s.data))
+	}
+}
+
+// free gives back the section's own memory, if it has any.
+func (s *Section) free() {
 	if s.own != nil {
 		s.own.Close()
-	} else if s.mapped != nil && len(s.data) >= 1<<16 {
-		s.file.release(s.mapped.offset, 0, len(s.data))
 	}
 }
 

@@ -63,7 +63,7 @@ func prel31(word uint32) int32 { return int32(word<<1) >> 1 }
 
 // relocatedStarts is for tables that are not linked yet, whose relocations point to the functions.
 func (e *elfFile) relocatedStarts() (starts []uint64) {
-	for i, s := range e.ofType(elf.SHT_REL, elf.SHT_RELA) {
+	for i, s := range e.ofType(relocationTypes...) {
 		if int(s.Info) >= len(e.contents) {
 			continue
 		}
@@ -71,22 +71,33 @@ func (e *elfFile) relocatedStarts() (starts []uint64) {
 		if table.Name != ".eh_frame" && !e.isExidx(table) {
 			continue
 		}
-		for r := range e.relocations(i) {
-			// RISC-V relocates the distances within a function too.
-			isDistance := e.headers.Machine == elf.EM_RISCV && elf.R_RISCV(r.kind) != elf.R_RISCV_32_PCREL
-			if r.kind == 0 || isDistance || r.symbol >= symbols.len() {
+		for r, err := range e.relocations(i) {
+			if err != nil || !e.mayPointToFunction(r.kind) || !symbols.has(r.symbol) {
 				continue
 			}
-			if !r.explicit {
+			if !r.explicit || e.headers.Machine == elf.EM_SH {
 				c := cursor.At(e.contents[s.Info], r.offset, e.Order)
-				r.addend = int64(prel31(c.U32()))
+				r.addend += int64(prel31(c.U32()))
 			}
-			if target := symbols.at(r.symbol); target.section != nil && isCode(target.section) {
+			if target := symbols.at(int(r.symbol)); target.section != nil && isCode(target.section) {
 				starts = append(starts, target.value+uint64(r.addend))
 			}
 		}
 	}
 	return starts
+}
+
+// mayPointToFunction is false for the relocations of distances within a function, which only some processors have.
+func (e *elfFile) mayPointToFunction(kind uint32) bool {
+	switch e.headers.Machine {
+	case elf.EM_RISCV:
+		return elf.R_RISCV(kind) == elf.R_RISCV_32_PCREL
+	case elf.EM_LOONGARCH:
+		return elf.R_LARCH(kind) == elf.R_LARCH_32_PCREL
+	default:
+		f, known := fixups[e.headers.Machine][kind]
+		return kind != noRelocation && (!known || f != marker)
+	}
 }
 
 // searchTable reads .eh_frame_hdr, which is a fraction of the size of .eh_frame.
