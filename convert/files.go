@@ -18,12 +18,21 @@ type files struct {
 	debug, supplement, mini *object.File          // each may be nil; mini is the binary's MiniDebugInfo
 	symbols                 *object.File          // a PDB or Breakpad file that describes the binary, or nil
 	split                   map[uint64]*splitFile // by unit ID
+	objects                 []*objectFile         // of a debug map
 }
 
-// openFiles opens all but the split files. Their sections are inflated in pool.
+// openFiles opens all but the split and object files. Their sections are inflated in pool.
 func openFiles(ctx context.Context, inputs []locate.Input, arch string, pool *parallel.Pool) (*files, error) {
+	// mostOpen bounds the descriptors that the inputs take, at any number of jobs.
+	const mostOpen = 4
+	descriptors := make(chan struct{}, mostOpen)
+	use := func(in locate.Input, read func(*os.File) error) error {
+		descriptors <- struct{}{}
+		defer func() { <-descriptors }()
+		return in.Use(read)
+	}
 	open := func(in locate.Input) (file *object.File, err error) {
-		err = in.Use(func(f *os.File) error {
+		err = use(in, func(f *os.File) error {
 			file, err = object.OpenContext(ctx, f, arch)
 			return err
 		})
@@ -31,14 +40,6 @@ func openFiles(ctx context.Context, inputs []locate.Input, arch string, pool *pa
 			file.Go = pool.Go
 		}
 		return file, err
-	}
-	// mostOpen bounds the descriptors that split files take, at any number of jobs.
-	const mostOpen = 4
-	descriptors := make(chan struct{}, mostOpen)
-	openSplit := func(in locate.Input) (*object.File, error) {
-		descriptors <- struct{}{}
-		defer func() { <-descriptors }()
-		return open(in)
 	}
 
 	f := &files{split: map[uint64]*splitFile{}}
@@ -54,10 +55,12 @@ func openFiles(ctx context.Context, inputs []locate.Input, arch string, pool *pa
 		case locate.Symbols:
 			f.symbols, err = open(in)
 		case locate.Split:
-			s := &splitFile{input: in, open: openSplit, pending: len(in.Units)}
+			s := &splitFile{input: in, open: open, pending: len(in.Units)}
 			for _, id := range in.Units {
 				f.split[id] = s
 			}
+		case locate.Object:
+			f.objects = append(f.objects, newObjectFile(in, arch, use))
 		}
 		if err != nil {
 			f.close()
@@ -67,6 +70,9 @@ func openFiles(ctx context.Context, inputs []locate.Input, arch string, pool *pa
 	if f.binary == nil {
 		f.close()
 		return nil, errors.New("no input is the binary")
+	}
+	if f.debug != nil {
+		f.debug.FollowPrelink(&f.binary.Description)
 	}
 	return f, nil
 }
@@ -100,6 +106,9 @@ func (f *files) closeDWARF() {
 func (f *files) close() {
 	for _, file := range present(f.binary, f.debug, f.supplement, f.symbols, f.mini) {
 		file.Close()
+	}
+	for _, o := range f.objects {
+		o.close()
 	}
 }
 

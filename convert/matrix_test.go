@@ -159,24 +159,36 @@ func TestGoWithoutDWARF(t *testing.T) {
 		scripts[name] = "mkdir go; cp app.go.txt go/main.go; cd go; " + build + " -o ../plain *.go; cd ..\n" +
 			map[bool]string{false: "llvm-strip plain -o app", true: "sed 's/__zdebug_info/__zdebug_none/' plain >app"}[name == "darwin"]
 	}
-	testbin.Each(t, scripts, func(t *testing.T, d *testbin.Dir) {
-		plain, stripped := convertCleanly(t, d, "plain"), convertCleanly(t, d, "app")
-		same, total := 0, 0
-		for i, address := range plain.code() {
-			want := plain.frames(address)
-			if i%7 != 0 || !strings.HasSuffix(want[0].File, ".go") {
-				continue
-			}
-			got := stripped.frames(address)
-			total++
-			if slices.EqualFunc(want, got, func(a, b frame) bool { a.Name = strings.TrimSuffix(a.Name, ".abi0"); return a == b }) {
-				same++
-			} else if strings.HasPrefix(want[len(want)-1].Name, "main.") {
-				t.Errorf("at %#x: got %v, want %v", address, got, want)
-			}
+	testbin.Each(t, scripts, wantGoTwins)
+}
+
+// isSameGoFrame allows for what the tables leave out of a name: its ABI, and before Go 1.21 its type arguments.
+func isSameGoFrame(fromDWARF, fromTable frame) bool {
+	fromDWARF.Name = strings.TrimSuffix(fromDWARF.Name, ".abi0")
+	if generic, elided := strings.CutSuffix(fromTable.Name, "...]"); elided && strings.HasPrefix(fromDWARF.Name, generic) {
+		fromDWARF.Name = fromTable.Name
+	}
+	return fromDWARF == fromTable
+}
+
+// wantGoTwins compares what app's tables say with the DWARF of plain.
+func wantGoTwins(t *testing.T, d *testbin.Dir) {
+	plain, stripped := convertCleanly(t, d, "plain"), convertCleanly(t, d, "app")
+	same, total := 0, 0
+	for i, address := range plain.code() {
+		want := plain.frames(address)
+		if i%7 != 0 || !strings.HasSuffix(want[0].File, ".go") {
+			continue
 		}
-		if same*100 < total*99 || total < 10_000 {
-			t.Errorf("%d of %d addresses agree", same, total)
+		got := stripped.frames(address)
+		total++
+		if slices.EqualFunc(want, got, isSameGoFrame) {
+			same++
+		} else if strings.HasPrefix(want[len(want)-1].Name, "main.") {
+			t.Errorf("at %#x: got %v, want %v", address, got, want)
 		}
-	})
+	}
+	if same*100 < total*99 || total < 10_000 {
+		t.Errorf("%d of %d addresses agree", same, total)
+	}
 }

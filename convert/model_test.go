@@ -197,15 +197,25 @@ func TestLimitsAreNamed(t *testing.T) {
 	}
 }
 
-// wantSound converts anything, decodes whatever comes of it, and holds a preview to that.
-func wantSound(t *testing.T, file []byte) {
+// inMemory returns a file that lasts until the test ends.
+func inMemory(t *testing.T, content []byte) *os.File {
 	t.Helper()
-	data, err := mmap.Fill(func(f *os.File) error { _, err := f.Write(file); return err })
+	file, err := mmap.Fill(func(f *os.File) error { _, err := f.Write(content); return err })
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer data.Close()
-	inputs := []locate.Input{{File: data}}
+	t.Cleanup(func() { file.Close() })
+	return file
+}
+
+// wantSound converts anything, decodes whatever comes of it, and holds a preview to that.
+func wantSound(t *testing.T, file []byte) {
+	t.Helper()
+	wantSoundInputs(t, []locate.Input{{File: inMemory(t, file)}})
+}
+
+func wantSoundInputs(t *testing.T, inputs []locate.Input) {
+	t.Helper()
 	result, err := convert.Convert(t.Context(), inputs, convert.Options{Symbols: true, Jobs: 1})
 	if err != nil {
 		return

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/convert/locate"
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/span"
@@ -48,6 +49,10 @@ func NewPreview(ctx context.Context, inputs []locate.Input, arch string) (*Previ
 	if err != nil {
 		return nil, err
 	}
+	if !c.files.suitPreview() {
+		c.files.close()
+		return nil, ErrNeedsWhole
+	}
 	p := &Preview{conversion: c, workers: sync.Pool{New: func() any { return new(worker) }}}
 	p.surveyed = sync.OnceValues(func() (span.Set, error) { return p.survey(ctx) })
 	var group errgroup.Group
@@ -58,6 +63,12 @@ func NewPreview(ctx context.Context, inputs []locate.Input, arch string) (*Previ
 		return nil, err
 	}
 	return p, nil
+}
+
+// suitPreview reports whether no source has a say but those that a preview knows of.
+func (f *files) suitPreview() bool {
+	isKnown := !slices.Contains([]object.Format{object.PDB, object.Breakpad, object.COFF}, f.binary.Format)
+	return isKnown && f.symbols == nil && len(f.objects) == 0
 }
 
 // Close frees the preview's memory. No other call may be running.

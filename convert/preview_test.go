@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
@@ -196,4 +197,14 @@ func TestRewrittenUnitIsNotTakenAtItsWord(t *testing.T) {
 	c := convertCleanly(t, d, "rewritten")
 	c.want(c.startOf("store"), "store@app.c:2")
 	c.want(c.startOf("main"), "main@app.c:3")
+}
+
+func TestNoPreviewWithASymbolFile(t *testing.T) {
+	d := testbin.WithSources(t)
+	d.Run("gcc app.c lib.c -o app")
+	binary := convertCleanly(t, d, "app").found.Inputs[0]
+	inputs := []locate.Input{binary, {File: binary.File, Role: locate.Symbols}}
+	if _, err := convert.NewPreview(t.Context(), inputs, ""); !errors.Is(err, convert.ErrNeedsWhole) {
+		t.Errorf("got %v", err)
+	}
 }

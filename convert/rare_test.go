@@ -220,7 +220,7 @@ func TestRenamedFileInDSYM(t *testing.T) {
 func TestDSYMIsListedByTheCallersReadDir(t *testing.T) {
 	d := testbin.WithSources(t)
 	d.Run(`clang --target=arm64-apple-macos13 -g -c app.c lib.c; ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o linked
-		dsymutil linked -o app.dSYM; mv linked app`)
+		dsymutil linked -o app.dSYM; mv linked app; rm *.o`)
 	binary, err := locate.Open(d.Join("app"))
 	if err != nil {
 		t.Fatal(err)

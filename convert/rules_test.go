@@ -207,13 +207,13 @@ func TestWrongCompanionsGiveNoLines(t *testing.T) {
 
 func TestBadInputIsNamed(t *testing.T) {
 	d := testbin.WithSources(t)
-	d.Run(`gcc -g app.c lib.c -o app; gcc -c app.c; ar rc lib.a app.o; head -c 5000 app >cut; : >empty; gzip -k app
+	d.Run(`gcc -g app.c lib.c -o app; gcc -c app.c; ar rc lib.a app.o; head -c 5000 app >cut; : >empty; gzip -k app.c
 		clang --target=wasm32 -c app.c -o app.wasm
 		(head -c 16 app; printf '\4'; tail -c +18 app) >core
 		echo 'int x;' | gcc -xc -c - -o data.o; echo nop | as -o nameless.o`)
 	for name, want := range map[string]string{
 		"app.c": "not ELF, Mach-O, PE", "empty": "the file is empty", "cut": "cut off", "lib.a": "an archive", "app.wasm": "WebAssembly",
-		"core": "a core file", "app.gz": "not a kernel module",
+		"core": "a core file", "app.c.gz": "compressed, and does not hold one",
 		"data.o": "no code section", "nameless.o": "no functions",
 	} {
 		if _, err := tryConvert(t, d, name, convert.Options{}); err == nil || !strings.Contains(err.Error(), want) {

@@ -37,13 +37,16 @@ func fromDWARF(ctx context.Context, c *conversion, known *collected) error {
 	return err
 }
 
-// addDWARF adds all the units, or on an error none.
 func addDWARF(ctx context.Context, c *conversion, known *collected) error {
 	data, err := loadDWARF(c.files, c.layout.code.Contains(0), &c.warnings)
 	if err != nil {
 		return err
 	}
-	s := newDWARFSource(c, data, everywhere)
+	return newDWARFSource(c, data, everywhere).addUnits(ctx, c, known)
+}
+
+// addUnits adds all the units, or on an error none.
+func (s *dwarfSource) addUnits(ctx context.Context, c *conversion, known *collected) error {
 	units, err := s.convertUnits(ctx, c)
 	if err != nil {
 		return err
@@ -64,7 +67,6 @@ func loadDWARF(f *files, zeroIsCode bool, warnings *warnings) (*dwarf.Data, erro
 		return nil, err
 	}
 	data.ZeroIsCode = zeroIsCode
-	data.ModeBit = file.ModeBit()
 	if f.supplement == nil {
 		return data, nil
 	}

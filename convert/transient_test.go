@@ -38,6 +38,8 @@ func TestFailureOfTheMachineIsAnError(t *testing.T) {
 	scripts := map[string]string{
 		"dsym": `clang --target=arm64-apple-macos13 -g -c app.c lib.c; ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o app
 			dsymutil app; mv app.dSYM/Contents/Resources/DWARF/{app,other}`,
+		"debug-map": `clang --target=arm64-apple-macos13 -g -c app.c lib.c; llvm-ar rc lib.a lib.o
+			ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.a -o app`,
 	}
 	for name, script := range map[string]string{
 		"debuglink": layouts["debuglink"], "dwo": layouts["dwo"], "dwp": layouts["dwp-stripped"], "dwz": gccLayouts["distribution"],

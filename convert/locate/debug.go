@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/packed"
 )
 
 // findDebugFile returns the file that a binary's DWARF was moved to, or failing
@@ -26,7 +27,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 			return errSkip
 		case c.ID != binary.ID:
 			return mismatch(c.ID, binary.ID)
-		case c.Arch != binary.Arch || !slices.Equal(c.CodeRanges(), binary.CodeRanges()):
+		case !c.HasCodeOf(&binary.Description):
 			return errors.New("it does not match: its code is laid out differently")
 		}
 		return nil
@@ -60,6 +61,9 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 		found = s.try(withDWARF(linked), f.linkPaths(binary.path, link.Name)...)
 	}
 	if found == nil {
+		found = s.elsewhere(withDWARF(sameBuild), binary, binary.ID)
+	}
+	if found == nil {
 		found = s.fetch(withDWARF(sameBuild), binary.ID)
 	}
 	if found != nil {
@@ -81,15 +85,31 @@ func mismatch(got, want object.ID) error {
 	return fmt.Errorf("it does not match: its ID is %q, not %q", got, want)
 }
 
+// checkCRC accepts a compressed file whether the link was made before it was compressed or after.
 func checkCRC(c *candidate, want uint32) error {
+	got, err := checksum(io.NewSectionReader(c.handle, 0, math.MaxInt64))
+	if err == nil && got != want && object.IsPacked(c.handle) {
+		got, err = unpackedChecksum(c.handle)
+	}
+	if err == nil && got != want {
+		return fmt.Errorf("it does not match: its checksum is %08x, not %08x", got, want)
+	}
+	return err
+}
+
+func checksum(r io.Reader) (uint32, error) {
 	sum := crc32.NewIEEE()
-	if _, err := io.CopyBuffer(sum, io.NewSectionReader(c.handle, 0, math.MaxInt64), make([]byte, 256<<10)); err != nil {
-		return err
+	_, err := io.CopyBuffer(sum, r, make([]byte, 256<<10))
+	return sum.Sum32(), err
+}
+
+func unpackedChecksum(f io.ReaderAt) (uint32, error) {
+	r, err := packed.Open(f)
+	if err != nil {
+		return 0, err
 	}
-	if sum.Sum32() != want {
-		return fmt.Errorf("it does not match: its checksum is %08x, not %08x", sum.Sum32(), want)
-	}
-	return nil
+	defer r.Close()
+	return checksum(r)
 }
 
 // siblings lists the folders that hold paths. The file in a dSYM bundle keeps the

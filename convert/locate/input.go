@@ -16,15 +16,18 @@ const (
 	Supplement      // DWARF shared between binaries, as dwz makes it
 	Split           // a .dwo or .dwp file
 	Symbols         // a PDB or Breakpad file
+	Object          // an object file or an archive that a debug map names
 )
 
 // An Input is a file that is known to belong to the binary.
 type Input struct {
-	File  *os.File
-	Role  Role
-	Units []uint64 // the IDs of the units to take from a Split file
+	File *os.File
+	Role Role
+	// Units is what to take from the file: the IDs of a Split file's units, or
+	// the places of an Object file's entries in [object.File.DebugMap].
+	Units []uint64
 	// Reopen, if set, stands in for File, which is then closed: a program can have
-	// more Split files than a process has descriptors. If the file has changed,
+	// more Split or Object files than a process has descriptors. If the file has changed,
 	// it fails with [ErrChanged].
 	Reopen func() (*os.File, error)
 }

@@ -84,17 +84,21 @@ func (f *finder) dwpPaths(binary, holder string) []string {
 	)
 }
 
-// dwoPaths returns where the compiler wrote a .dwo file, and then ever shorter
-// tails of that path beside the binary, in case the build tree has moved.
+// dwoPaths returns where the compiler wrote a .dwo file, and then where it may have moved.
 func dwoPaths(dir string, unit dwarf.Skeleton) []string {
 	written := from(from(dir, unit.Dir), unit.Name)
-	paths := []string{written, from(dir, unit.Name)}
-	const longestTail, separator = 8, string(filepath.Separator)
-	parts := strings.Split(written, separator)[1:]
-	if strings.HasPrefix(written, dir+separator) {
-		parts = parts[len(parts)-1:]
+	moved := tails(dir, written)
+	if strings.HasPrefix(written, dir+string(filepath.Separator)) {
+		moved = moved[len(moved)-1:]
 	}
-	for i := max(0, len(parts)-longestTail); i < len(parts); i++ {
+	return append([]string{written, from(dir, unit.Name)}, moved...)
+}
+
+// tails returns ever shorter tails of an absolute path under dir, in case a build tree has moved there.
+func tails(dir, path string) (paths []string) {
+	const longest = 8
+	parts := strings.Split(path, string(filepath.Separator))[1:]
+	for i := max(0, len(parts)-longest); i < len(parts); i++ {
 		paths = append(paths, filepath.Join(dir, filepath.Join(parts[i:]...)))
 	}
 	return paths

@@ -23,9 +23,11 @@ type elfFile struct {
 	headers  *elf.File
 	contents [][]byte // by section; nil for one that takes no room in the file
 	// bases is what a symbol's value counts from, by section. It is all zero
-	// unless the file is relocatable.
+	// unless the file is relocatable, or follows a prelinked binary.
 	bases    []uint64
 	extended []byte // the section numbers of symbols, where there are too many for an entry
+	// initAndFini is where the dynamic segment starts code, if there are no sections to say so.
+	initAndFini []uint64
 }
 
 // typeOf returns the type of an ELF file from its start. One of the two bytes is zero, whichever the byte order.
@@ -45,8 +47,7 @@ func (f *File) readELF() error {
 	if err != nil {
 		return headerError("ELF", err)
 	}
-	count := len(headers.Sections)
-	e := &elfFile{File: f, headers: headers, contents: make([][]byte, count), bases: make([]uint64, count)}
+	e := &elfFile{File: f, headers: headers}
 	f.container = e
 	f.Order = headers.ByteOrder
 	f.Entry = headers.Entry
@@ -54,7 +55,13 @@ func (f *File) readELF() error {
 	f.AddressSize = 4 * int(headers.Class)
 	f.Arch = archName(elfArches, headers.Machine)
 	f.Relocatable = headers.Type == elf.ET_REL
+	f.Sectionless = lacksSections(headers)
+	if f.Sectionless {
+		sectionMaker{e}.addAll()
+	}
 
+	e.contents = make([][]byte, len(headers.Sections))
+	e.bases = make([]uint64, len(headers.Sections))
 	for i, s := range headers.Sections {
 		if s.Type != elf.SHT_NOBITS && s.Type != elf.SHT_NULL {
 			e.contents[i], err = f.slice(fmt.Sprintf("section %q", s.Name), s.Offset, s.FileSize)
@@ -115,7 +122,7 @@ func keyOf(s *elf.Section) sectionKey {
 
 // mayHideCode reports whether a section that is not flagged as code has addresses of its own.
 func (e *elfFile) mayHideCode(s *elf.Section) bool {
-	return !e.Relocatable && s.Flags&(elf.SHF_ALLOC|elf.SHF_EXECINSTR|elf.SHF_TLS) == elf.SHF_ALLOC
+	return !e.Relocatable && !e.Sectionless && s.Flags&(elf.SHF_ALLOC|elf.SHF_EXECINSTR|elf.SHF_TLS) == elf.SHF_ALLOC
 }
 
 func (e *elfFile) ofType(types ...elf.SectionType) iter.Seq2[int, *elf.Section] {
@@ -149,6 +156,16 @@ func (e *elfFile) layOutCode() {
 		}
 	}
 	e.DebugOnly = len(e.Code) > 0 && !stored
+}
+
+// shiftSections moves the loaded sections, and their symbols with them.
+func (e *elfFile) shiftSections(shift uint64) {
+	for i, s := range e.headers.Sections {
+		if s.Flags&elf.SHF_ALLOC != 0 {
+			s.Addr += shift
+			e.bases[i] += shift
+		}
+	}
 }
 
 func (e *elfFile) indexSections() {

@@ -34,7 +34,9 @@ func (e *elfFile) symbolTable(section uint32) symbolTable {
 	return t
 }
 
-func (t *symbolTable) len() int { return len(t.entries) / (8 + 2*t.e.AddressSize) }
+func (e *elfFile) symbolSize() int { return 8 + 2*e.AddressSize }
+
+func (t *symbolTable) len() int { return len(t.entries) / t.e.symbolSize() }
 
 func (t *symbolTable) has(i uint32) bool { return uint64(i) < uint64(t.len()) }
 
@@ -55,6 +57,9 @@ func (t *symbolTable) at(i int) (s elfSymbol) {
 	} else if index >= uint32(elf.SHN_LORESERVE) {
 		return s
 	}
+	if index != 0 && t.e.Sectionless {
+		index = t.e.segmentAt(s.value)
+	}
 	if index != 0 && index < uint32(len(t.e.bases)) {
 		s.section, s.index = t.e.headers.Sections[index], index
 		s.value += t.e.bases[index]
@@ -66,7 +71,7 @@ func (e *elfFile) symbols(program *Program) ([]Symbol, error) {
 	const spare = 8 // one in so many, for stubs
 	var count int
 	for i := range e.ofType(elf.SHT_SYMTAB, elf.SHT_DYNSYM) {
-		count += len(e.contents[i]) / (8 + 2*e.AddressSize)
+		count += len(e.contents[i]) / e.symbolSize()
 	}
 	count = min(count, len(e.data)/elf.Sym32Size) // sections can overlap
 	r := symbolReader{
@@ -80,7 +85,7 @@ func (e *elfFile) symbols(program *Program) ([]Symbol, error) {
 	}
 	var err error
 	if e.headers.Machine == elf.EM_PPC64 {
-		r.descriptors, err = program.binary.Section(".opd").Bytes()
+		r.descriptors, err = program.binary.descriptors()
 	}
 	tablesErr := r.readAll()
 	// Which labels name code is known only now. That is rare enough to read all again.
@@ -96,7 +101,7 @@ type symbolReader struct {
 	*elfFile
 	program     *Program
 	modeBit     uint64
-	descriptors []byte // .opd, of the old 64-bit PowerPC ABI
+	descriptors Memory // of functions, in the old 64-bit PowerPC ABI
 	found       []Symbol
 	kinds       []*symbolKinds // by section; nil unless it may hide code
 	knowsCode   bool           // kinds is complete
@@ -156,16 +161,31 @@ func (r *symbolReader) read(table *symbolTable, i int) {
 	}
 }
 
+// descriptors returns .opd, or if there are no sections, the memory that holds it.
+func (f *File) descriptors() (Memory, error) {
+	e, isELF := f.container.(*elfFile)
+	if f.Sectionless {
+		return f.Memory(), nil
+	}
+	data, err := f.Section(".opd").Bytes()
+	if !isELF || e.headers.Section(".opd") == nil {
+		return Memory{}, err
+	}
+	return Memory{Blocks: []Block{{Address: e.headers.Section(".opd").Addr, Data: data}}}, err
+}
+
 func (r *symbolReader) addFunction(s Symbol, raw elfSymbol) {
 	switch {
-	case r.headers.Machine == elf.EM_PPC64 && raw.section.Name == ".opd":
+	case r.headers.Machine == elf.EM_PPC64 && (raw.section.Name == ".opd" || r.Sectionless && !isCode(raw.section)):
 		// The symbol names a descriptor, whose first word is the entry point.
-		c := cursor.At(r.descriptors, raw.value-raw.section.Addr, r.Order)
+		c := cursor.New(r.descriptors.At(raw.value), r.Order)
 		s.Address = c.U64()
 		if c.Err() != nil || s.Address == 0 && !r.Relocatable {
 			return
 		}
 		r.program.noteFunctionAt(s.Address)
+	case s.Size == 0 && slices.Contains(r.initAndFini, s.Address):
+		return // with no section to end it, _init would name the PLT
 	case isCode(raw.section):
 	case r.kinds[raw.index] != nil && r.isInside(raw):
 		r.kinds[raw.index].functions = true

@@ -5,6 +5,7 @@ import (
 	"debug/macho"
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ const (
 
 	commandUUID           = 0x1b
 	commandFunctionStarts = 0x26
+	commandLinkerHints    = 0x2e
 
 	sectionInstructions = 0x80000400 // all or some
 	protectWrite        = 2
@@ -51,6 +53,13 @@ func isMachO(data []byte) bool {
 	return len(data) >= 4 && (binary.LittleEndian.Uint32(data)&^1 == macho.Magic32 || binary.BigEndian.Uint32(data)&^1 == macho.Magic32)
 }
 
+// machoTypeOf returns the type of a Mach-O file from its start. Three of the four bytes are zero, whichever the byte order.
+func machoTypeOf(start []byte) macho.Type {
+	c := cursor.At(start, 12, binary.LittleEndian)
+	field := c.U32()
+	return macho.Type(min(field, bits.ReverseBytes32(field)))
+}
+
 func isFat(data []byte) bool {
 	// A Java class has the same magic, and then a version of at least 45.
 	return len(data) >= 8 && string(data[:3]) == fatMagic && data[3]&^1 == 0xbe && binary.BigEndian.Uint32(data[4:]) < 45
@@ -80,24 +89,29 @@ func fatSlices(data []byte) []fatSlice {
 }
 
 func (f *File) readFat(arch string) error {
-	all := fatSlices(f.data)
+	data, offset, err := chooseSlice(f.data, arch)
+	if err != nil {
+		return err
+	}
+	if !isMachO(data) {
+		return notBinary(data)
+	}
+	f.data, f.origin = data, int(offset)
+	return f.readMachO()
+}
+
+// chooseSlice returns the part of a fat file that is for an architecture, and where that starts.
+func chooseSlice(fat []byte, arch string) (data []byte, offset uint64, err error) {
+	all := fatSlices(fat)
 	var arches []string
 	for _, s := range all {
 		arches = append(arches, s.arch)
-		if !strings.EqualFold(s.arch, arch) && (arch != "" || len(all) > 1) {
-			continue
+		if strings.EqualFold(s.arch, arch) || arch == "" && len(all) == 1 {
+			data, err = sliceOf(fat, "the slice for "+s.arch, s.offset, s.size)
+			return data, s.offset, err
 		}
-		data, err := f.slice("the slice for "+s.arch, s.offset, s.size)
-		if err != nil {
-			return err
-		}
-		if !isMachO(data) {
-			return notBinary(data)
-		}
-		f.data, f.origin = data, int(s.offset)
-		return f.readMachO()
 	}
-	return fmt.Errorf("it is a fat Mach-O file, and the architecture must be one of: %s", strings.Join(arches, ", "))
+	return nil, 0, fmt.Errorf("it is a fat Mach-O file, and the architecture must be one of: %s", strings.Join(arches, ", "))
 }
 
 type machoFile struct {
@@ -105,6 +119,7 @@ type machoFile struct {
 	headers        *macho.File
 	text           uint64 // the address of the __TEXT segment
 	functionStarts []byte
+	hints          []byte // for the linker to optimize an object file by
 }
 
 func (f *File) readMachO() error {
@@ -133,7 +148,7 @@ func (f *File) readMachO() error {
 			if err != nil {
 				return err
 			}
-			f.addSection(elfName(s.Name), part{offset: uint64(s.Offset), stored: stored, size: s.Size})
+			f.addSection(elfName(s.Name), part{offset: uint64(s.Offset), stored: stored, size: s.Size, relocate: m.relocator(s)})
 		}
 	}
 	return nil
@@ -171,15 +186,14 @@ func (m *machoFile) readCommand(load macho.Load) {
 		m.ID = ID(c.Bytes(16))
 	case commandFunctionStarts:
 		m.functionStarts, _ = m.slice("", uint64(c.U32()), uint64(c.U32())) // a dSYM keeps the command without its data
+	case commandLinkerHints:
+		m.hints, _ = m.slice("", uint64(c.U32()), uint64(c.U32())) // without them, less code matches
 	}
 }
 
 func (m *machoFile) symbols(*Program) ([]Symbol, error) {
-	if m.headers.Symtab == nil {
-		return nil, nil
-	}
 	var symbols []Symbol
-	for _, raw := range m.headers.Symtab.Syms {
+	for _, raw := range m.rawSymbols() {
 		if raw.Type&symbolStab != 0 || raw.Type&symbolType != symbolInSection || raw.Sect == 0 || int(raw.Sect) > len(m.headers.Sections) {
 			continue
 		}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
-	"github.com/gsymfs/gsymfs/internal/packed"
 )
 
 // ErrNotBinary means that a file is not a program, library or object file.
@@ -52,6 +51,8 @@ type Description struct {
 	// A DebugOnly file describes code that it does not hold. Its segments are
 	// not those of the program, and are left out.
 	DebugOnly bool
+	// A Sectionless file is ELF without section headers. Its Code is its executable segments.
+	Sectionless bool
 	// ImageStart is the link-time address of the first byte that a process maps: the page of
 	// ELF's first loadable segment, Mach-O's __TEXT, or PE's image base. Relative addresses count from it.
 	ImageStart uint64
@@ -103,6 +104,7 @@ type File struct {
 	Order binary.ByteOrder
 	Fixed bool   // it is an ELF program that is not position-independent
 	Entry uint64 // the address at which an ELF program starts, or 0
+	Shift uint64 // what [File.FollowPrelink] has added to its addresses
 	// Go, if set, is handed the work of decompressing each section, which it may
 	// run in the background. Otherwise [File.Section] does that work before it returns.
 	Go func(task func())
@@ -142,28 +144,19 @@ func Open(f *os.File, arch string) (*File, error) {
 // OpenContext is [Open] for a File that stops decompressing when ctx ends,
 // be it now or when a section is loaded.
 func OpenContext(ctx context.Context, f *os.File, arch string) (*File, error) {
-	region, err := mmap.File(f)
+	var (
+		region region
+		err    error
+	)
+	if IsPacked(f) {
+		region, err = lastUnpacked.unpack(ctx, f)
+	} else {
+		region, err = mmap.File(f)
+	}
 	if err != nil {
 		return nil, err
 	}
-	var module *moduleHandle
-	err = mmap.Guard(func() error {
-		unpack := packed.UnpackerFor(region.Bytes())
-		if unpack == nil {
-			return nil
-		}
-		module, err = lastModule.unpack(ctx, unpack, region.Bytes())
-		return err
-	})
-	if err != nil {
-		region.Close()
-		return nil, err
-	}
-	if module == nil {
-		return parseRegion(ctx, region, arch)
-	}
-	region.Close()
-	return parseRegion(ctx, module, arch)
+	return parseRegion(ctx, region, arch)
 }
 
 // parseRegion hands region to a new File, or else closes it.
@@ -222,10 +215,14 @@ func (d *Description) AddressOf(offset uint64) (uint64, bool) {
 
 // slice returns a stated part of the file.
 func (f *File) slice(what string, offset, size uint64) ([]byte, error) {
-	if end := uint64(len(f.data)); offset > end || size > end-offset {
-		return nil, fmt.Errorf("the file is cut off: %s lies past its %d bytes", what, len(f.data))
+	return sliceOf(f.data, what, offset, size)
+}
+
+func sliceOf(file []byte, what string, offset, size uint64) ([]byte, error) {
+	if end := uint64(len(file)); offset > end || size > end-offset {
+		return nil, fmt.Errorf("the file is cut off: %s lies past its %d bytes", what, len(file))
 	}
-	return f.data[offset : offset+size : offset+size], nil
+	return file[offset : offset+size : offset+size], nil
 }
 
 // cString returns the NUL-terminated string at an offset, or nil.

@@ -15,25 +15,35 @@ import (
 	"github.com/gsymfs/gsymfs/internal/shortage"
 )
 
-// MaxPackedSize is the most that a compressed kernel module, or a
-// MiniDebugInfo section, may unpack to. The largest modules are about 500 MB.
-const MaxPackedSize = 2 << 30
+// MaxPackedSize is the most that a compressed binary, or a MiniDebugInfo section,
+// may unpack to. A distribution's kernel with its DWARF is about 1 GB.
+const MaxPackedSize = 4 << 30
 
 // IsPacked reports whether f is compressed as a whole, which makes its headers slow to read.
 func IsPacked(f *os.File) bool { return packed.UnpackerOf(f) != nil }
 
-// readModuleHeader reads just enough to tell a module from any other
+// packedStartSize is enough for the slices of a fat file, and for the signature of a PE file.
+const packedStartSize = 4096
+
+// readPackedStart reads just enough to tell a binary from any other
 // compressed file, and returns what it read.
-func readModuleHeader(r io.Reader) ([]byte, error) {
-	head := make([]byte, elf.EI_NIDENT+2)
-	_, err := io.ReadFull(r, head)
-	if isIOError(err) {
+func readPackedStart(r io.Reader) ([]byte, error) {
+	start := make([]byte, packedStartSize)
+	n, err := io.ReadFull(r, start)
+	start = start[:n]
+	switch {
+	case isIOError(err):
 		return nil, err
+	case isCore(start):
+		return nil, errCore
+	case !StartsAsBinary(start) || bytes.HasPrefix(start, []byte("MZ")) && !isPE(start):
+		return nil, fmt.Errorf("%w: it is compressed, and does not hold one", ErrNotBinary)
 	}
-	if err != nil || string(head[:4]) != elfMagic || typeOf(head) != elf.ET_REL {
-		return nil, fmt.Errorf("%w that can be converted: it is compressed, and not a kernel module", ErrNotBinary)
-	}
-	return head, nil
+	return start, nil
+}
+
+func isCore(start []byte) bool {
+	return isELF(start) && typeOf(start) == elf.ET_CORE || isMachO(start) && machoTypeOf(start) == machoCore
 }
 
 func isIOError(err error) bool {
@@ -41,17 +51,34 @@ func isIOError(err error) bool {
 	return ok
 }
 
-func unpackModule(ctx context.Context, unpack packed.Unpacker, data []byte) (*mmap.Region, error) {
-	r, err := unpack(bytes.NewReader(data))
+// checkPacked returns the start of the binary that f holds. It needs little time and memory.
+func checkPacked(f *os.File) ([]byte, error) {
+	r, err := packed.OpenStart(f)
 	if err != nil {
-		return nil, fmt.Errorf("%w: its compression is damaged: %w", ErrNotBinary, err)
+		return nil, compressionError(err)
 	}
 	defer r.Close()
-	head, err := readModuleHeader(r)
-	if err != nil {
+	return readPackedStart(r)
+}
+
+func compressionError(err error) error {
+	if isIOError(err) {
+		return err
+	}
+	return fmt.Errorf("%w: its compression is damaged: %w", ErrNotBinary, err)
+}
+
+func unpackBinary(ctx context.Context, f *os.File) (*mmap.Region, error) {
+	// What was read for the check is not kept, as an error that came with it would be lost.
+	if _, err := checkPacked(f); err != nil {
 		return nil, err
 	}
-	return unpackAll(ctx, io.MultiReader(bytes.NewReader(head), r))
+	r, err := packed.Open(f)
+	if err != nil {
+		return nil, compressionError(err)
+	}
+	defer r.Close()
+	return unpackAll(ctx, r)
 }
 
 // unpackAll reads a stream of unknown length.
@@ -59,7 +86,7 @@ func unpackAll(ctx context.Context, r io.Reader) (*mmap.Region, error) {
 	return mmap.Collect(func(w io.Writer) error {
 		n, err := io.Copy(w, io.LimitReader(contextReader{ctx, r}, MaxPackedSize+1))
 		switch {
-		case shortage.Is(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		case shortage.Is(err) || isIOError(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 			return err
 		case err != nil:
 			return fmt.Errorf("the compressed data is damaged or cut off: %w", err)
@@ -107,5 +134,6 @@ func (f *File) MiniDebugInfo() (*File, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	mini.Go = f.Go
+	mini.FollowPrelink(&f.Description)
 	return mini, nil
 }

@@ -3,84 +3,90 @@ package object
 import (
 	"context"
 	"crypto/sha256"
+	"io"
+	"math"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gsymfs/gsymfs/internal/mmap"
-	"github.com/gsymfs/gsymfs/internal/packed"
 )
 
-// lastModule spares unpacking one module for its ID, for its code and for
+// lastUnpacked spares unpacking one binary for its ID, for its code and for
 // its debug files, one after the other. A large one takes a second each time.
-var lastModule moduleCache
+var lastUnpacked unpackedCache
 
-// moduleLife is how long a module is kept after it was unpacked.
-const moduleLife = 3 * time.Second
+// unpackedLife is how long a binary is kept after it was unpacked.
+const unpackedLife = 3 * time.Second
 
-// A moduleCache keeps the latest module, by the hash of its compressed bytes.
-type moduleCache struct {
+// An unpackedCache keeps the latest binary, by the hash of its compressed bytes.
+type unpackedCache struct {
 	mu     sync.Mutex
 	sum    [sha256.Size]byte
-	module *moduleHandle // nil if there is none
+	binary *unpackedHandle // nil if there is none
 }
 
-func (c *moduleCache) unpack(ctx context.Context, unpack packed.Unpacker, stored []byte) (*moduleHandle, error) {
-	sum := sha256.Sum256(stored)
+func (c *unpackedCache) unpack(ctx context.Context, f *os.File) (*unpackedHandle, error) {
+	hash := sha256.New()
+	if _, err := io.Copy(hash, contextReader{ctx, io.NewSectionReader(f, 0, math.MaxInt64)}); err != nil {
+		return nil, err
+	}
+	sum := [sha256.Size]byte(hash.Sum(nil))
 	if known := c.get(sum); known != nil {
 		return known, nil
 	}
-	region, err := unpackModule(ctx, unpack, stored)
+	region, err := unpackBinary(ctx, f)
 	if err != nil {
 		return nil, err
 	}
-	module := newModuleHandle(region, new(atomic.Int32))
-	c.put(sum, module.clone())
-	return module, nil
+	binary := newUnpackedHandle(region, new(atomic.Int32))
+	c.put(sum, binary.clone())
+	return binary, nil
 }
 
-func (c *moduleCache) get(sum [sha256.Size]byte) *moduleHandle {
+func (c *unpackedCache) get(sum [sha256.Size]byte) *unpackedHandle {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.module == nil || c.sum != sum {
+	if c.binary == nil || c.sum != sum {
 		return nil
 	}
-	return c.module.clone()
+	return c.binary.clone()
 }
 
-func (c *moduleCache) put(sum [sha256.Size]byte, module *moduleHandle) {
+func (c *unpackedCache) put(sum [sha256.Size]byte, binary *unpackedHandle) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.module != nil {
-		c.module.Close()
+	if c.binary != nil {
+		c.binary.Close()
 	}
-	c.sum, c.module = sum, module
-	time.AfterFunc(moduleLife, func() {
+	c.sum, c.binary = sum, binary
+	time.AfterFunc(unpackedLife, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.module == module {
-			c.module.Close()
-			c.module = nil
+		if c.binary == binary {
+			c.binary.Close()
+			c.binary = nil
 		}
 	})
 }
 
-// A moduleHandle is a reference to an unpacked module, which is freed with its last one.
-type moduleHandle struct {
+// An unpackedHandle is a reference to an unpacked binary, which is freed with its last one.
+type unpackedHandle struct {
 	*mmap.Region
 	references *atomic.Int32
 	release    sync.Once
 }
 
-func newModuleHandle(region *mmap.Region, references *atomic.Int32) *moduleHandle {
+func newUnpackedHandle(region *mmap.Region, references *atomic.Int32) *unpackedHandle {
 	references.Add(1)
-	return &moduleHandle{Region: region, references: references}
+	return &unpackedHandle{Region: region, references: references}
 }
 
-func (h *moduleHandle) clone() *moduleHandle { return newModuleHandle(h.Region, h.references) }
+func (h *unpackedHandle) clone() *unpackedHandle { return newUnpackedHandle(h.Region, h.references) }
 
 // Close may be called again.
-func (h *moduleHandle) Close() {
+func (h *unpackedHandle) Close() {
 	h.release.Do(func() {
 		if h.references.Add(-1) == 0 {
 			h.Region.Close()

@@ -15,6 +15,7 @@ type Program struct {
 	Symbols []Symbol
 
 	binary  *File
+	layout  *File // whose sections count: the binary, unless only a debug file has any
 	flagged span.Set
 	kinds   map[sectionKey]*symbolKinds
 }
@@ -37,12 +38,15 @@ type symbolKinds struct{ functions, labels, data bool }
 
 // NewProgram returns a Program with no symbols yet.
 func NewProgram(binary *File) *Program {
-	return &Program{binary: binary, flagged: binary.CodeRanges(), kinds: map[sectionKey]*symbolKinds{}}
+	return &Program{binary: binary, layout: binary, flagged: binary.CodeRanges(), kinds: map[sectionKey]*symbolKinds{}}
 }
 
 // ReadSymbols adds the symbols of the binary or of one of its debug files. On an
 // error it adds those that it could read.
 func (p *Program) ReadSymbols(f *File) error {
+	if p.layout.Sectionless && !f.Sectionless {
+		p.layout, p.flagged = f, f.CodeRanges()
+	}
 	symbols, err := f.container.symbols(p)
 	if p.Symbols == nil {
 		p.Symbols = symbols // usually the only table, and too large to copy
@@ -64,7 +68,7 @@ func (p *Program) noteFunctionAt(address uint64) {
 	if p.flagged.Contains(address) {
 		return
 	}
-	for _, s := range p.binary.unflagged {
+	for _, s := range p.layout.unflagged {
 		if s.Contains(address) {
 			p.kindsIn(s.sectionKey).functions = true
 		}
@@ -73,10 +77,10 @@ func (p *Program) noteFunctionAt(address uint64) {
 
 // Code returns the range of each section that is flagged as code or defines a function.
 func (p *Program) Code() (sections []gsym.Range) {
-	for _, s := range p.binary.Code {
+	for _, s := range p.layout.Code {
 		sections = append(sections, s.Range())
 	}
-	for _, s := range p.binary.unflagged {
+	for _, s := range p.layout.unflagged {
 		if p.kindsIn(s.sectionKey).functions {
 			sections = append(sections, s.Range)
 		}
@@ -87,7 +91,7 @@ func (p *Program) Code() (sections []gsym.Range) {
 // Overlays returns the addresses where several sections may have code, sorted and joined.
 func (p *Program) Overlays() []gsym.Range {
 	sections := p.Code()
-	for _, s := range p.binary.unflagged {
+	for _, s := range p.layout.unflagged {
 		// Labels alone may be those of assembly, or only mark the bounds of data.
 		if *p.kindsIn(s.sectionKey) == (symbolKinds{labels: true}) && !s.reserved {
 			sections = append(sections, s.Range)

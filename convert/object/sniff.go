@@ -21,8 +21,8 @@ func Sniff(f *os.File) (arches []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if unpack := packed.UnpackerFor(head); unpack != nil {
-		return sniffPacked(f, unpack)
+	if packed.UnpackerFor(head) != nil {
+		return sniffPacked(f)
 	}
 	if !StartsAsBinary(head) {
 		return nil, nil
@@ -35,11 +35,7 @@ func Sniff(f *os.File) (arches []string, err error) {
 	err = mmap.Guard(func() error {
 		data := region.Bytes()
 		if isFat(data) {
-			for _, s := range fatSlices(data) {
-				if !s.isArchive(data) {
-					arches = append(arches, s.arch)
-				}
-			}
+			arches = fatArches(data)
 			return nil
 		}
 		file, err := Parse(data, "")
@@ -69,19 +65,27 @@ func startOf(f *os.File) ([]byte, error) {
 	return start[:n], err
 }
 
-func sniffPacked(f *os.File, unpack packed.Unpacker) ([]string, error) {
-	r, err := unpack(io.NewSectionReader(f, 0, MaxSectionSize))
-	if err == nil {
-		defer r.Close()
-		_, err = readModuleHeader(r)
-	}
+// sniffPacked goes by the start alone, so it also counts a binary that has no code.
+func sniffPacked(f *os.File) (arches []string, err error) {
+	start, err := checkPacked(f)
 	switch {
-	case err == nil:
-		return []string{""}, nil
-	case isIOError(err):
+	case errors.Is(err, ErrNotBinary):
+		return nil, nil
+	case err != nil:
 		return nil, err
+	case isFat(start):
+		return fatArches(start), nil
 	}
-	return nil, nil
+	return []string{""}, nil
+}
+
+func fatArches(data []byte) (arches []string) {
+	for _, s := range fatSlices(data) {
+		if !s.isArchive(data) {
+			arches = append(arches, s.arch)
+		}
+	}
+	return arches
 }
 
 func (f *File) hasCode() bool {

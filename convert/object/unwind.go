@@ -18,7 +18,11 @@ func (f *File) Starts() []uint64 {
 func (f *File) DebugFrameStarts() ([]uint64, error) {
 	data, err := f.Section(".debug_frame").Bytes()
 	frames := dwarf.CallFrames{Data: data, Order: f.Order, AddressSize: f.AddressSize}
-	return f.clearModeBits(frames.AppendStarts(nil)), err
+	starts := frames.AppendStarts(nil)
+	for i := range starts {
+		starts[i] += f.Shift
+	}
+	return f.clearModeBits(starts), err
 }
 
 func (f *File) clearModeBits(addresses []uint64) []uint64 {
@@ -40,6 +44,7 @@ func (e *elfFile) starts() []uint64 {
 	}
 	starts := e.searchTable()
 	hasTable := len(starts) > 0
+	starts = append(starts, e.initAndFini...)
 	for i, s := range e.headers.Sections {
 		switch {
 		case s.Name == ".eh_frame" && !hasTable:
@@ -54,8 +59,10 @@ func (e *elfFile) starts() []uint64 {
 	return starts
 }
 
+const sectionTypeExidx = elf.SHT_LOPROC + 1
+
 func (e *elfFile) isExidx(s *elf.Section) bool {
-	return s.Type == elf.SHT_LOPROC+1 && e.headers.Machine == elf.EM_ARM
+	return s.Type == sectionTypeExidx && e.headers.Machine == elf.EM_ARM
 }
 
 // prel31 reads the signed 31-bit distance that ARM's tables are made of.

@@ -129,9 +129,10 @@ func MicroMIPS() map[string]string {
 	}
 }
 
+// Twins starts a script with pairs of functions to fold, which one or two compiles with $CC.
 // Each function named twin is on the line that ends its name, and inlines the
 // function named inner that is on the line that ends that name.
-const twins = `cat >twins.x <<'END'
+const Twins = `cat >twins.x <<'END'
 #define KEEP __attribute__((noinline, used))
 #define INLINE static inline __attribute__((always_inline))
 void tap(int) __asm__("tap");
@@ -164,22 +165,22 @@ func FoldedCode() map[string]string {
 		for _, linker := range []string{"ld.lld", "ld.gold"} {
 			for _, units := range []string{"one", "two"} {
 				scripts[cc+" "+linker+" "+units] = fmt.Sprintf("%sCC='%s -O2 -ffunction-sections'; %s; %s --icf=all -e main ?.o -o app",
-					twins, cc, units, linker)
+					Twins, cc, units, linker)
 			}
 		}
 	}
 	for _, cc := range []string{"gcc -gdwarf-4 -fno-ipa-icf", "clang -gdwarf-5", "clang -gline-tables-only"} {
 		for _, units := range []string{"one", "two"} {
 			scripts[cc+" bolt "+units] = fmt.Sprintf(`%sCC='%s -O2 -xc'; %s; gcc -Wl,--emit-relocs ?.o -o plain
-				llvm-bolt plain -o app --icf=all --update-debug-sections`, twins, cc, units)
+				llvm-bolt plain -o app --icf=all --update-debug-sections`, Twins, cc, units)
 		}
 	}
-	scripts["kept without DWARF"] = twins + "CC='clang -g -O2 -ffunction-sections -xc'; two\n" +
+	scripts["kept without DWARF"] = Twins + "CC='clang -g -O2 -ffunction-sections -xc'; two\n" +
 		"$CC -g0 -DPART=2 -c twins.x -o 1.o; $CC -DPART=1 -c twins.x -o 2.o; ld.lld --icf=all -e main ?.o -o app"
 	for _, debug := range []string{"-g", "-gline-tables-only"} {
-		scripts["pe "+debug] = twins + "CC='clang --target=x86_64-windows-msvc -gdwarf -O2 -ffunction-sections -xc " + debug + `'; two
+		scripts["pe "+debug] = Twins + "CC='clang --target=x86_64-windows-msvc -gdwarf -O2 -ffunction-sections -xc " + debug + `'; two
 			lld-link -debug:dwarf -opt:icf -entry:main -subsystem:console ?.o -out:app`
-		scripts["macho "+debug] = twins + "CC='clang --target=arm64-apple-macos13 -O2 -xc " + debug + `'; two
+		scripts["macho "+debug] = Twins + "CC='clang --target=arm64-apple-macos13 -O2 -xc " + debug + `'; two
 			ld64.lld -arch arm64 -platform_version macos 13 13 --icf=all ?.o -o app; dsymutil app`
 	}
 	return scripts

@@ -37,6 +37,8 @@ type Data struct {
 	ZeroIsCode bool
 	// ModeBit is cleared in every code address, since it only selects an instruction set.
 	ModeBit uint64
+	// Moves, unless nil, translates every code address. Code that it leaves out counts as discarded.
+	Moves AddressMap
 
 	sections Sections
 	split    bool // the sections are those of a .dwo or .dwp file

@@ -124,6 +124,9 @@ func (t *LineTable) Read(u *Unit) error {
 	if bit := u.data.ModeBit; bit != 0 {
 		t.clear(bit)
 	}
+	if u.data.Moves != nil {
+		t.move(u.data)
+	}
 	return nil
 }
 

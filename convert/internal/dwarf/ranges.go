@@ -46,7 +46,7 @@ func (u *Unit) ListsPairs() bool { return u.ListsRanges() && u.version < 5 }
 // ListsRanges reports whether those come from a list, rather than one pair of bounds.
 func (u *Unit) ListsRanges() bool { return u.root.Has(AttrRanges) }
 
-// Address returns where the label at r is.
+// Address returns where the label at r is, before any [Data.Moves].
 func (r Ref) Address() (uint64, error) {
 	var e DIE
 	if err := r.Read(&e); err != nil {
@@ -87,6 +87,9 @@ func (u *Unit) appendRange(dst []span.Range, start, end uint64) []span.Range {
 	start, end = start&^modeBit, end&^modeBit
 	if start >= end || u.isTombstone(start) {
 		return dst
+	}
+	if moves := u.skeleton.data.Moves; moves != nil {
+		return moves.appendMoved(dst, span.Range{Start: start, End: end})
 	}
 	return append(dst, span.Range{Start: start, End: end})
 }

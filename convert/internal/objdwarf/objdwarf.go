@@ -22,7 +22,12 @@ func Load(f *object.File) (*dwarf.Data, error) {
 		}
 		return nil, err
 	}
-	return dwarf.New(s), nil
+	data := dwarf.New(s)
+	data.ModeBit = f.ModeBit()
+	if f.Shift != 0 {
+		data.Moves = dwarf.Shifted(int64(f.Shift))
+	}
+	return data, nil
 }
 
 // LoadSplit returns the DWARF of a .dwo or .dwp file.
