@@ -7,7 +7,7 @@ import (
 	"github.com/gsymfs/gsymfs/convert/internal/pclntab"
 )
 
-// isOldGo reports whether the binary has Go's code and a table that cannot be read, as that of Go before 1.20 cannot.
+// isOldGo reports whether the binary has Go's code and a table that cannot be read, as that of Go before 1.18 cannot.
 func (t *Table) isOldGo() bool {
 	return t.goTable() == nil && (t.binary.Has(".gopclntab") || t.binary.Has(".note.go.buildid"))
 }

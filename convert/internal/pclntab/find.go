@@ -1,7 +1,7 @@
 // Package pclntab reads the tables that Go's runtime uses for tracebacks. They
 // survive stripping, and hold names, lines, inlined calls and the sizes of frames.
 //
-// It knows the layout of Go 1.20 and later, which runtime/symtab.go defines.
+// It knows the layouts of Go 1.18 and later, which runtime/symtab.go defines.
 // A Table belongs to one goroutine.
 package pclntab
 
@@ -20,14 +20,11 @@ import (
 // ErrNotGo means that a binary holds no Go code.
 var ErrNotGo = errors.New("not a Go binary")
 
-const magic = 0xfffffff1
-
-// Words of runtime.moduledata, which are the same from Go 1.20 on.
+// Words of runtime.moduledata, which are the same from Go 1.18 on.
 const (
 	moduleNames = 1
 	moduleMaxPC = 21
 	moduleText  = 22
-	moduleTypes = 37
 )
 
 // Find locates the tables of a binary. Names and paths will be stored in b, which only [Table.Function] needs.
@@ -38,8 +35,8 @@ func Find(f *object.File, b *gsym.Builder) (*Table, error) {
 	s := search{f, f.Memory()}
 	// External linkers merge the table into other sections, so go by content:
 	// a header is real if the runtime's module record points to it.
-	for header := range s.headers() {
-		t, namesAt, err := s.readHeader(header)
+	for header, version := range s.headers() {
+		t, namesAt, err := s.readHeader(header, version)
 		if err != nil {
 			continue
 		}
@@ -50,15 +47,15 @@ func Find(f *object.File, b *gsym.Builder) (*Table, error) {
 			}
 		}
 	}
-	return nil, errors.New("no table of Go 1.20 or later was found")
+	return nil, errors.New("no table of Go 1.18 or later was found")
 }
 
 func isGo(f *object.File) bool {
 	if f.Has(".gopclntab") || f.Has(".go.buildinfo") || f.Has(".go_buildinfo") {
 		return true
 	}
-	// PE has no section of Go's own.
-	return f.IsPE() && slices.ContainsFunc(f.Memory().Blocks, func(b object.Block) bool {
+	// These have no section of Go's own.
+	return (f.IsPE() || f.Sectionless) && slices.ContainsFunc(f.Memory().Blocks, func(b object.Block) bool {
 		return b.Writable && bytes.Contains(b.Data, []byte("\xff Go buildinf:"))
 	})
 }
@@ -89,15 +86,22 @@ func (s *search) occurrences(pattern []byte, writableOnly bool) iter.Seq[uint64]
 // mostCandidates bounds the search, each step of which scans the program's data.
 const mostCandidates = 64
 
-func (s *search) headers() iter.Seq[uint64] {
-	pattern := make([]byte, 6)
-	s.Order.PutUint32(pattern, magic)
-	return func(yield func(uint64) bool) {
-		tried := 0
-		for address := range s.occurrences(pattern, false) {
-			if head := s.memory.At(address); len(head) > 8 && int(head[7]) == s.AddressSize {
+// headers yields the addresses of what may be a table, newest version first.
+func (s *search) headers() iter.Seq2[uint64, *version] {
+	return func(yield func(uint64, *version) bool) {
+		for _, v := range versions {
+			pattern := make([]byte, 6)
+			s.Order.PutUint32(pattern, v.magic)
+			tried := 0
+			for address := range s.occurrences(pattern, false) {
+				if head := s.memory.At(address); len(head) <= 8 || int(head[7]) != s.AddressSize {
+					continue
+				}
 				tried++
-				if tried > mostCandidates || !yield(address) {
+				if tried > mostCandidates {
+					break
+				}
+				if !yield(address, v) {
 					return
 				}
 			}
@@ -132,10 +136,10 @@ func (s *search) word(record uint64, i int) uint64 {
 	return c.Uint(s.AddressSize)
 }
 
-func (s *search) readHeader(address uint64) (t *Table, namesAt uint64, err error) {
+func (s *search) readHeader(address uint64, v *version) (t *Table, namesAt uint64, err error) {
 	data := s.memory.At(address)
 	c := cursor.At(data, 6, s.Order)
-	t = &Table{order: s.Order, quantum: uint64(c.U8())}
+	t = &Table{version: v, order: s.Order, quantum: uint64(c.U8())}
 	c.Skip(1)
 	t.count = c.Count(c.Uint(s.AddressSize), 8)
 	c.Skip(2 * uint64(s.AddressSize)) // the number of files, and a field that Go 1.26 gave up
@@ -162,7 +166,7 @@ func (s *search) readModule(t *Table, module uint64) error {
 		return fmt.Errorf("the code is in several sections, and does not end at %#x", end)
 	}
 	// Fields come and go after types, so find gofunc by what it leads to.
-	for i := moduleTypes + 3; i < moduleTypes+9; i++ {
+	for i := t.version.moduleTypes + 3; i < t.version.moduleTypes+9; i++ {
 		t.funcData = s.memory.At(s.word(module, i))
 		if t.funcData != nil && t.treesAreSound() {
 			return nil

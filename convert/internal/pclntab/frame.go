@@ -42,7 +42,7 @@ func (t *Table) FrameAt(address uint64) (Frame, bool) {
 }
 
 // FrameNamed returns as much of a frame as its function's name tells. The lists for
-// Outermost and Switches are those of Go before 1.20, whose table this package cannot read.
+// Outermost and Switches are those of Go before 1.18, whose table this package cannot read.
 func FrameNamed(name string) Frame {
 	switch name {
 	case "runtime.sigpanic", "runtime.asyncPreempt", "runtime.debugCallV1", "runtime.debugCallV2":

@@ -19,6 +19,7 @@ const maxDepth = 1024
 
 // A Table is the functions of one Go program.
 type Table struct {
+	version *version
 	order   binary.ByteOrder
 	quantum uint64 // what steps between instructions are counted in
 	count   int
@@ -49,13 +50,14 @@ const noTree = math.MaxUint32
 
 func (t *Table) header(i int) (header, error) {
 	const callsTable, treeData = 2, 3
-	c := cursor.At(t.functions, uint64(t.order.Uint32(t.functions[8*i+4:])), t.order)
+	start := uint64(t.order.Uint32(t.functions[8*i+4:]))
+	c := cursor.At(t.functions, start, t.order)
 	h := header{entry: t.text + uint64(c.U32()), name: c.U32(), tree: noTree}
 	c.Skip(8)
 	h.sizes, h.files, h.lines = c.U32(), c.U32(), c.U32()
 	tables := uint64(c.U32())
 	h.unit = c.U32()
-	c.Skip(5)
+	c.Seek(start + t.version.flagsAt)
 	h.flags = c.U8()
 	c.Skip(1)
 	data := uint64(c.U8())
@@ -155,11 +157,14 @@ func (t *Table) appendRows(dst []gsym.Row, unit uint32) []gsym.Row {
 // inlinedCall reads an entry of a function's inline tree. The site is an
 // address in the caller whose line is that of the call.
 func (t *Table) inlinedCall(h header, index int32) (name uint32, site uint64, ok bool) {
-	c := cursor.At(t.funcData, uint64(h.tree)+16*uint64(index), t.order)
-	padding := c.Bytes(4)
+	layout := &t.version.call
+	start := uint64(h.tree) + layout.size*uint64(index)
+	c := cursor.At(t.funcData, start+4-layout.padding, t.order)
+	padding := c.Uint(int(layout.padding))
+	c.Seek(start + layout.nameAt)
 	name, site = c.U32(), h.entry+uint64(c.U32())
 	startsName := int(name) < len(t.names) && (name == 0 || t.names[name-1] == 0)
-	return name, site, c.Err() == nil && string(padding[1:]) == "\x00\x00\x00" && startsName && site < t.calls[len(t.calls)-1].End
+	return name, site, c.Err() == nil && padding == 0 && startsName && site < t.calls[len(t.calls)-1].End
 }
 
 var errBadTree = errors.New("its inline tree is damaged")
