@@ -199,7 +199,7 @@ func (b *Builder) compare(x, y *Record) int {
 }
 
 func (r *Record) decode() *Function {
-	rec := record{Range: r.extent, name: r.Name, order: binary.LittleEndian}
+	rec := record{Range: r.extent, name: r.Name, width: narrow, order: binary.LittleEndian}
 	if lines := r.body.lines(); len(lines.data) > 0 {
 		rec.chunks[chunkLines] = lines.data
 	}

@@ -112,13 +112,13 @@ func (rec *record) decode(withMerged bool) (Function, error) {
 		case chunkLines:
 			fn.Rows, err = decodeRows(payload, rec.Start)
 		case chunkInlines:
-			fn.Inlines, err = decodeInlines(&c, rec.Start)
+			fn.Inlines, err = rec.decodeInlines(&c)
 		case chunkMerged:
 			if withMerged { // they do not nest
 				fn.Merged, err = rec.decodeMerged(&c)
 			}
 		case chunkCallSites:
-			fn.CallSites, err = decodeCallSites(&c, rec.Start)
+			fn.CallSites, err = rec.decodeCallSites(&c)
 		}
 		if err != nil {
 			return Function{}, err
@@ -127,10 +127,10 @@ func (rec *record) decode(withMerged bool) (Function, error) {
 	return fn, nil
 }
 
-func decodeInlines(c *cursor.Cursor, start uint64) ([]Inline, error) {
+func (rec *record) decodeInlines(c *cursor.Cursor) ([]Inline, error) {
 	var inlines []Inline
 	var ranges []Range // of all the calls, to allocate seldom
-	err := walkInlines(c, start, func(call Inline) {
+	err := rec.walkInlines(c, func(call Inline) {
 		first := len(ranges)
 		ranges = append(ranges, call.Ranges...)
 		call.Ranges = slices.Clip(ranges[first:])
@@ -140,9 +140,9 @@ func decodeInlines(c *cursor.Cursor, start uint64) ([]Inline, error) {
 }
 
 // walkInlines visits each call in an inline chunk. Its Ranges last only until the next.
-func walkInlines(c *cursor.Cursor, start uint64, visit func(Inline)) error {
+func (rec *record) walkInlines(c *cursor.Cursor, visit func(Inline)) error {
 	var ranges []Range
-	bases := []uint64{start} // what ranges count from, at each open level
+	bases := []uint64{rec.Start} // what ranges count from, at each open level
 	for {
 		depth := len(bases) - 2 // the root, which is the function itself, is at -1
 		ranges = ranges[:0]
@@ -154,7 +154,7 @@ func walkInlines(c *cursor.Cursor, start uint64, visit func(Inline)) error {
 		if len(ranges) == 0 {
 			bases = bases[:depth+1]
 		} else {
-			parent, call := readCall(c)
+			parent, call := readCall(c, rec.width)
 			if depth >= 0 {
 				visit(Inline{depth, call.Name, call.File, call.Line, ranges})
 			}
@@ -172,7 +172,7 @@ func (rec *record) decodeMerged(c *cursor.Cursor) ([]Function, error) {
 	var merged []Function
 	for range c.Count(uint64(c.U32()), 4) {
 		inner := cursor.New(c.Bytes(uint64(c.U32())), rec.order)
-		twin := readRecord(&inner, rec.Start, rec.order)
+		twin := readRecord(&inner, rec.Start, rec.order, rec.width)
 		fn, err := twin.decode(false)
 		if err := errors.Join(inner.Err(), err); err != nil {
 			return nil, err
@@ -182,15 +182,15 @@ func (rec *record) decodeMerged(c *cursor.Cursor) ([]Function, error) {
 	return merged, c.Err()
 }
 
-func decodeCallSites(c *cursor.Cursor, start uint64) ([]CallSite, error) {
+func (rec *record) decodeCallSites(c *cursor.Cursor) ([]CallSite, error) {
 	sites := make([]CallSite, c.Count(uint64(c.U32()), 13))
 	for i := range sites {
 		offset, flags := c.U64(), c.U8()
-		patterns := make([]StringID, c.Count(uint64(c.U32()), 4))
+		patterns := make([]StringID, c.Count(uint64(c.U32()), int(rec.width)))
 		for j := range patterns {
-			patterns[j] = StringID(c.U32())
+			patterns[j] = stringAt(c.Uint(int(rec.width)))
 		}
-		sites[i] = CallSite{start + offset, flags&1 != 0, flags&2 != 0, patterns}
+		sites[i] = CallSite{rec.Start + offset, flags&1 != 0, flags&2 != 0, patterns}
 	}
 	return sites, c.Err()
 }

@@ -1,6 +1,6 @@
-// Package gsym reads and writes GSYM version 1, LLVM's compact format for
-// turning a code address into a function, a source line and a chain of
-// inlined calls.
+// Package gsym reads and writes GSYM, LLVM's compact format for turning a code
+// address into a function, a source line and a chain of inlined calls. It reads
+// versions 1 and 2, and writes version 1.
 //
 // A file has six parts, in one byte order:
 //
@@ -11,6 +11,9 @@
 //	strings    NUL-terminated
 //	records    size, name, then optional chunks: lines, inlined calls,
 //	           merged functions, call sites
+//
+// Version 2 finds the parts through a directory, has offsets of 8 bytes in place
+// of 4, and holds an ID of any length.
 //
 // A [Reader] works on those bytes in place: opening checks the header and the
 // tables' bounds, and a lookup searches the addresses and decodes one record.

@@ -19,15 +19,24 @@ var (
 )
 
 const (
-	// MaxUUID is the longest ID that a header holds.
+	// MaxUUID is the longest ID that a Builder writes, and that version 1 holds.
 	MaxUUID = 20
 	// UnknownPath stands for a file that is not known. LLVM fails a lookup that
 	// meets file 0, so a Builder writes this path in its place.
 	UnknownPath = "??"
 
 	magic      = 0x4753594d
-	version    = 1
-	headerSize = 48
+	version1   = 1
+	version2   = 2
+	headerSize = 48 // in version 1
+)
+
+// An offsetWidth is the number of bytes in the offset of a string or a record.
+type offsetWidth uint8
+
+const (
+	narrow offsetWidth = 4 // in version 1
+	wide   offsetWidth = 8 // in version 2
 )
 
 type chunkType uint32
@@ -60,7 +69,7 @@ type Header struct {
 	Order        ByteOrder
 	AddressWidth int    // bytes for each entry of the address table
 	Base         uint64 // at or below the first function
-	UUID         []byte // the binary's build ID, cut to MaxUUID bytes
+	UUID         []byte // the binary's build ID; in version 1, cut to MaxUUID bytes
 }
 
 // A Range holds the addresses from Start up to, but not including, End.

@@ -289,8 +289,8 @@ func TestErrors(t *testing.T) {
 			t.Errorf("cut to %d bytes: got %v", size, err)
 		}
 	}
-	if _, err := gsym.NewReader(slices.Concat(good[:4], []byte{2}, good[5:])); err == nil || !strings.Contains(err.Error(), "version 2") {
-		t.Errorf("version 2: got %v", err)
+	if _, err := gsym.NewReader(slices.Concat(good[:4], []byte{3}, good[5:])); err == nil || !strings.Contains(err.Error(), "version 3") {
+		t.Errorf("version 3: got %v", err)
 	}
 	b := gsym.NewBuilder()
 	if err := b.Add(&gsym.Function{Range: gsym.Range{End: 1 << 32}}); !errors.Is(err, gsym.ErrTooLarge) {
@@ -306,24 +306,30 @@ func FuzzReader(f *testing.F) {
 	for seed := range uint64(4) {
 		f.Add(randomSketch(rand.New(rand.NewPCG(seed, 0)), 2, 16<<(2*seed)).build(f, gsym.Header{}), uint16(5))
 	}
-	f.Fuzz(func(t *testing.T, data []byte, offset uint16) {
-		r, err := gsym.NewReader(data)
-		if err != nil {
-			return
+	f.Fuzz(readAnything)
+}
+
+// readAnything checks that any bytes give an answer or ErrFormat, and that an Index agrees with its Reader.
+func readAnything(t *testing.T, data []byte, offset uint16) {
+	r, err := gsym.NewReader(data)
+	if err != nil {
+		return
+	}
+	index := gsym.NewIndex(r, 1<<30)
+	for i := range min(r.Len(), 20) {
+		fn, err := r.Function(i)
+		if err != nil && !errors.Is(err, gsym.ErrFormat) {
+			t.Fatal(err)
 		}
-		index := gsym.NewIndex(r, 1<<30)
-		for i := range min(r.Len(), 20) {
-			_, err := r.Function(i)
-			if err != nil && !errors.Is(err, gsym.ErrFormat) {
-				t.Fatal(err)
-			}
-			location, err := r.Lookup(r.Start(i)+uint64(offset), nil)
-			fast, _ := index.Lookup(r.Start(i)+uint64(offset), nil)
-			if err == nil && !slices.Equal(spell(t, r, location, err), spell(t, r, fast, nil)) {
-				t.Fatalf("the index gives %v, the reader %v", fast, location)
-			}
+		if code, name, _ := r.Symbol(i); err == nil && (code != fn.Range || name != fn.Name) {
+			t.Fatalf("the symbol is %d at %v, the function %v", name, code, fn)
 		}
-	})
+		location, err := r.Lookup(r.Start(i)+uint64(offset), nil)
+		fast, _ := index.Lookup(r.Start(i)+uint64(offset), nil)
+		if err == nil && !slices.Equal(spell(t, r, location, err), spell(t, r, fast, nil)) {
+			t.Fatalf("the index gives %v, the reader %v", fast, location)
+		}
+	}
 }
 
 func BenchmarkLookup(b *testing.B) {

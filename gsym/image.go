@@ -68,7 +68,7 @@ func (b *Builder) layOut(h Header, records []*Record) (*Image, error) {
 	m.size = int64(stringsAt) + int64(t.size) + int64(m.padding)
 
 	order := h.Order
-	out := order.AppendUint16(order.AppendUint32(make([]byte, 0, stringsAt), magic), version)
+	out := order.AppendUint16(order.AppendUint32(make([]byte, 0, stringsAt), magic), version1)
 	out = order.AppendUint64(append(out, byte(h.AddressWidth), byte(len(h.UUID))), h.Base)
 	for _, field := range [...]uint32{uint32(len(records)), uint32(stringsAt), uint32(t.size)} {
 		out = order.AppendUint32(out, field)

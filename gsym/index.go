@@ -159,7 +159,7 @@ func (b *levelBuilder) node(base uint64, depth int) bool {
 	if len(b.open) == own {
 		return false
 	}
-	if parent, _ := readCall(c); !parent {
+	if parent, _ := readCall(c, b.record.width); !parent {
 		return true
 	}
 	children := len(b.open)

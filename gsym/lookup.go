@@ -96,7 +96,7 @@ func (rec *record) frames(address uint64, frames []Frame, s *shortcuts) ([]Frame
 	}
 	if rec.chunks[chunkInlines] != nil {
 		c := cursor.New(rec.chunks[chunkInlines], rec.order)
-		frames = descend(&c, rec.Start, address, frames, s)
+		frames = rec.descend(&c, address, frames, s)
 		if c.Err() != nil {
 			return nil, c.Err()
 		}
@@ -109,7 +109,8 @@ func (rec *record) frames(address uint64, frames []Frame, s *shortcuts) ([]Frame
 
 // descend follows the inline tree to address. It appends a frame for each call
 // on the way, and gives the frame before it the file and line of that call.
-func descend(c *cursor.Cursor, base, address uint64, frames []Frame, s *shortcuts) []Frame {
+func (rec *record) descend(c *cursor.Cursor, address uint64, frames []Frame, s *shortcuts) []Frame {
+	base := rec.Start
 	level, offset := s.rootLevel(), address-base
 	for root := true; ; {
 		count := c.Count(c.ULEB(), 2)
@@ -124,63 +125,71 @@ func descend(c *cursor.Cursor, base, address uint64, frames []Frame, s *shortcut
 				first = base + start
 			}
 		}
-		parent, call := readCall(c)
-		switch {
-		case inside:
-			if !root {
-				caller := &frames[len(frames)-1]
-				caller.File, caller.Line = call.File, call.Line
-				frames = append(frames, Frame{Name: call.Name})
-			}
-			if !parent {
+		if !inside {
+			if root {
 				return frames
 			}
-			base, root = first, false
-			if level != nil {
-				var node uint64
-				node, level = s.child(level, offset)
-				if node == 0 {
-					return frames
-				}
-				c.Seek(node)
-			}
-		case root:
+			skipCall(c, rec.width)
+			continue
+		}
+		parent, call := readCall(c, rec.width)
+		if !root {
+			caller := &frames[len(frames)-1]
+			caller.File, caller.Line = call.File, call.Line
+			frames = append(frames, Frame{Name: call.Name})
+		}
+		if !parent {
 			return frames
-		case parent:
-			skipChildren(c)
+		}
+		base, root = first, false
+		if level != nil {
+			var node uint64
+			node, level = s.child(level, offset)
+			if node == 0 {
+				return frames
+			}
+			c.Seek(node)
 		}
 	}
 }
 
 // readCall reads what follows a node's ranges.
-func readCall(c *cursor.Cursor) (hasChildren bool, call Frame) {
-	hasChildren, name := c.U8() != 0, StringID(c.U32())
+func readCall(c *cursor.Cursor, width offsetWidth) (hasChildren bool, call Frame) {
+	hasChildren = c.U8() != 0
+	var name StringID
+	if width == narrow { // a function for this would not be inlined
+		name = StringID(c.U32())
+	} else {
+		name = stringAt(c.U64())
+	}
 	file, line := c.ULEBPair()
 	return hasChildren, Frame{Name: name, File: FileID(file), Line: uint32(line)}
 }
 
-// skipChildren moves past a list of nodes. They carry no length, so this is
-// where a lookup in a large function spends its time; hence the bare indexing.
-func skipChildren(c *cursor.Cursor) {
-	data, pos := c.Rest(), 0
-	for depth := 1; depth > 0; {
-		var count uint64
-		count, pos = uleb(data, pos)
-		if count == 0 || count > uint64(len(data)) {
-			if count != 0 || pos > len(data) {
-				pos = len(data) + 1
-				break
-			}
-			depth--
-			continue
-		}
-		pos = skipULEBs(data, pos, 2*int(count))
+// skipCall moves past what follows a node's ranges, and its children. They carry no length, so
+// this is where a lookup in a large function spends its time; hence the bare indexing.
+func skipCall(c *cursor.Cursor, width offsetWidth) {
+	data, pos, depth := c.Rest(), 0, 0
+	for {
 		if pos < len(data) && data[pos] != 0 {
 			depth++
 		}
-		pos = skipULEBs(data, pos+5, 2)
+		pos = skipULEBs(data, pos+1+int(width), 2)
+		for ; depth > 0 && pos < len(data) && data[pos] == 0; pos++ {
+			depth-- // at the end of a list
+		}
+		if depth == 0 || pos > len(data) {
+			c.Skip(uint64(pos))
+			return
+		}
+		var count uint64
+		count, pos = uleb(data, pos)
+		if count == 0 || count > uint64(len(data)) {
+			c.Failf("a call has %d ranges", count)
+			return
+		}
+		pos = skipULEBs(data, pos, 2*int(count))
 	}
-	c.Skip(uint64(pos))
 }
 
 // uleb reads a value at pos. Past the end it returns a position that is too.

@@ -2,6 +2,7 @@ package gsym
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"iter"
 	"math"
@@ -11,56 +12,30 @@ import (
 
 // A Reader answers questions from the bytes of a GSYM file.
 type Reader struct {
-	header    Header
-	data      []byte
+	header   Header
+	version  int
+	width    offsetWidth
+	count    int // of functions
+	numFiles int
+
 	addresses []byte
 	offsets   []byte
 	files     []byte
 	strings   []byte
+	records   []byte // what the offsets count from
 }
 
-// NewReader returns a Reader over data, which it does not copy and which must
-// not change while the Reader is in use.
-func NewReader(data []byte) (*Reader, error) {
-	order := orderOf(data)
-	if order == nil {
-		return nil, fmt.Errorf("%w: the magic number is missing", ErrFormat)
-	}
-	r := &Reader{data: data, header: Header{Order: order}}
-	c := cursor.At(data, 4, order)
-	if v := c.U16(); v != version && c.Err() == nil {
-		return nil, fmt.Errorf("%w: version %d, and only version %d is read", ErrFormat, v, version)
-	}
-	width, idSize := uint64(c.U8()), c.U8()
-	r.header.AddressWidth, r.header.Base = int(width), c.U64()
-	count, stringsAt, stringsSize := uint64(c.U32()), c.U32(), c.U32()
-	id := c.Bytes(MaxUUID)
-	if !validWidth(int(width)) || idSize > MaxUUID {
-		c.Failf("address width %d or ID length %d is impossible", width, idSize)
-	}
-	r.addresses = c.Bytes(count * width)
-	c.Skip(uint64(padding(len(r.addresses))))
-	r.offsets = c.Bytes(count * 4)
-	r.files = c.Bytes(uint64(c.U32()) * 8)
-	c.Seek(uint64(stringsAt))
-	r.strings = c.Bytes(uint64(stringsSize))
-	if err := c.Err(); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrFormat, err)
-	}
-	r.header.UUID = id[:idSize]
-	return r, nil
-}
-
-func validWidth(w int) bool { return w == 1 || w == 2 || w == 4 || w == 8 }
-
-// Header returns the file's header. Its UUID is a view of the file.
+// Header returns the file's header. Its UUID may be a view of the file.
 func (r *Reader) Header() Header { return r.header }
 
+// Version returns the version of the format that the file is in: 1 or 2.
+func (r *Reader) Version() int { return r.version }
+
 // Len returns the number of functions. They are numbered from 0 by address.
-func (r *Reader) Len() int { return len(r.offsets) / 4 }
+func (r *Reader) Len() int { return r.count }
 
 // NumFiles returns one more than the highest [FileID].
-func (r *Reader) NumFiles() int { return len(r.files) / 8 }
+func (r *Reader) NumFiles() int { return r.numFiles }
 
 // Start returns the first address of function i.
 func (r *Reader) Start(i int) uint64 {
@@ -94,9 +69,8 @@ func (r *Reader) Path(id FileID) string {
 	if uint64(id) >= uint64(r.NumFiles()) {
 		return ""
 	}
-	entry := r.files[8*int(id):]
-	dir := r.Bytes(StringID(r.header.Order.Uint32(entry)))
-	base := r.Bytes(StringID(r.header.Order.Uint32(entry[4:])))
+	dir := r.Bytes(stringAt(r.offset(r.files, 2*int(id))))
+	base := r.Bytes(stringAt(r.offset(r.files, 2*int(id)+1)))
 	switch {
 	case len(dir) > 0:
 		return string(dir) + "/" + string(base)
@@ -109,11 +83,10 @@ func (r *Reader) Path(id FileID) string {
 // Symbol returns the range and name of function i without decoding the rest.
 func (r *Reader) Symbol(i int) (Range, StringID, error) {
 	// A search by name reads every function's, so this does without a cursor.
-	order := r.header.Order
-	at := uint64(order.Uint32(r.offsets[4*i:]))
-	if at+8 <= uint64(len(r.data)) {
-		if name := StringID(order.Uint32(r.data[at+4:])); r.hasString(name) {
-			return rangeOf(r.Start(i), order.Uint32(r.data[at:])), name, nil
+	rec := r.records[min(r.offset(r.offsets, i), uint64(len(r.records))):]
+	if len(rec) >= 4+int(r.width) {
+		if name := stringAt(r.offset(rec[4:], 0)); r.hasString(name) {
+			return rangeOf(r.Start(i), r.header.Order.Uint32(rec)), name, nil
 		}
 	}
 	_, err := r.record(i) // which says what is wrong
@@ -153,7 +126,7 @@ func (r *Reader) EachInline(i int, visit func(Inline)) error {
 		return err
 	}
 	c := cursor.New(rec.chunks[chunkInlines], rec.order)
-	if err := walkInlines(&c, rec.Start, visit); err != nil {
+	if err := rec.walkInlines(&c, visit); err != nil {
 		return rec.damaged(err)
 	}
 	return nil
@@ -161,8 +134,8 @@ func (r *Reader) EachInline(i int, visit func(Inline)) error {
 
 func (r *Reader) record(i int) (record, error) {
 	order := r.header.Order
-	c := cursor.At(r.data, uint64(order.Uint32(r.offsets[4*i:])), order)
-	rec := readRecord(&c, r.Start(i), order)
+	c := cursor.At(r.records, r.offset(r.offsets, i), order)
+	rec := readRecord(&c, r.Start(i), order, r.width)
 	switch {
 	case c.Err() != nil:
 		return record{}, rec.damaged(c.Err())
@@ -172,12 +145,28 @@ func (r *Reader) record(i int) (record, error) {
 	return rec, nil
 }
 
+// offset returns entry i of a table of offsets.
+func (r *Reader) offset(table []byte, i int) uint64 {
+	switch {
+	case r.width == wide:
+		return r.header.Order.Uint64(table[8*i:])
+	case r.header.Order == binary.LittleEndian: // which spares most files a call
+		return uint64(binary.LittleEndian.Uint32(table[4*i:]))
+	}
+	return uint64(binary.BigEndian.Uint32(table[4*i:]))
+}
+
+// stringAt returns the ID for a string's offset. No table reaches the highest ID,
+// so an offset that is too large for one cannot wrap around to another string.
+func stringAt(offset uint64) StringID { return StringID(min(offset, math.MaxUint32)) }
+
 func (r *Reader) hasString(id StringID) bool { return uint64(id) < uint64(len(r.strings)) }
 
 // A record is a function whose chunks are found but not decoded.
 type record struct {
 	Range
 	name   StringID
+	width  offsetWidth
 	order  ByteOrder
 	chunks [chunkCallSites + 1][]byte // by type; nil where absent
 }
@@ -186,8 +175,13 @@ func rangeOf(start uint64, size uint32) Range {
 	return Range{Start: start, End: start + min(uint64(size), math.MaxUint64-start)}
 }
 
-func readRecord(c *cursor.Cursor, start uint64, order ByteOrder) record {
-	rec := record{Range: rangeOf(start, c.U32()), name: StringID(c.U32()), order: order}
+func readRecord(c *cursor.Cursor, start uint64, order ByteOrder, width offsetWidth) record {
+	rec := record{Range: rangeOf(start, c.U32()), width: width, order: order}
+	if width == narrow {
+		rec.name = StringID(c.U32())
+	} else {
+		rec.name = stringAt(c.U64())
+	}
 	for {
 		kind, payload := chunkType(c.U32()), c.Bytes(uint64(c.U32()))
 		if kind == chunkEnd {

@@ -72,7 +72,7 @@ type dumper struct {
 func (d *dumper) header() {
 	reader := d.module.Reader()
 	header := reader.Header()
-	fmt.Fprintf(d.out, "GSYM version 1, %v, %d bytes\n", header.Order, len(d.module.GSYM()))
+	fmt.Fprintf(d.out, "GSYM version %d, %v, %d bytes\n", reader.Version(), header.Order, len(d.module.GSYM()))
 	fmt.Fprintf(d.out, "ID %x\n", header.UUID)
 	fmt.Fprintf(d.out, "base %#x, addresses %d bytes wide\n", header.Base, header.AddressWidth)
 	fmt.Fprintf(d.out, "%d functions, %d files\n", reader.Len(), max(0, reader.NumFiles()-1))

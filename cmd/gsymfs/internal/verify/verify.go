@@ -72,6 +72,8 @@ func Run(inputs []locate.Input, arch string, r *gsym.Reader) (report Report, err
 			return report, errors.New("debug/dwarf, which is the oracle, cannot read DWARF that dwz has moved to another file")
 		case locate.Split:
 			return report, errSplit
+		case locate.Symbols: // it has no DWARF
+			continue
 		case locate.Binary, locate.Debug:
 		}
 		f, err := object.Open(in.File, arch)
@@ -92,7 +94,7 @@ var errSplit = errors.New("debug/dwarf, which is the oracle, cannot read split D
 
 func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 	binary, holder := files[0], files[len(files)-1]
-	if id := object.ID(r.Header().UUID); id != binary.ID.InGSYM() {
+	if id := object.ID(r.Header().UUID); id != binary.ID && id != binary.ID.InGSYM() {
 		return Report{}, fmt.Errorf("the GSYM was made from another binary: its ID is %q, not %q", id, binary.ID)
 	}
 	if !holder.HasDWARF() {
