@@ -16,6 +16,7 @@ type layout struct {
 	overlays    span.Set
 	relocatable bool // it is not linked yet, so address 0 is like any other
 	icf         icfKind
+	limits      []uint64 // where a symbol without a size must end, besides where a function starts
 }
 
 // readProgram reads what all sources rely on: the layout and the symbols. It
@@ -26,13 +27,12 @@ func readProgram(f *files, withData bool, warnings *warnings) (*layout, *symbolT
 		return nil, nil, err
 	}
 	symbols, sections := program.Symbols, program.Code()
-	var limits []uint64 // where a symbol without a size must end
-	for _, section := range sections {
-		limits = append(limits, section.End)
-	}
 	l := &layout{overlays: program.Overlays(), relocatable: f.binary.Relocatable}
+	for _, section := range sections {
+		l.limits = append(l.limits, section.End)
+	}
 	l.code = span.NewSet(sections)
-	if len(l.code) == 0 {
+	if len(l.code) == 0 && f.binary.Format != object.Breakpad { // whose records say where its code is
 		return nil, nil, errors.New("it has no code section")
 	}
 
@@ -42,7 +42,7 @@ func readProgram(f *files, withData bool, warnings *warnings) (*layout, *symbolT
 		inCode := l.code.Contains(s.Address)
 		switch {
 		case inCode && s.Kind == object.Data:
-			limits = append(limits, s.Address)
+			l.limits = append(l.limits, s.Address)
 		case inCode:
 			code = append(code, s)
 		}
@@ -50,18 +50,27 @@ func readProgram(f *files, withData bool, warnings *warnings) (*layout, *symbolT
 			data = append(data, s)
 		}
 	}
-	table := newSymbolTable(code, data)
-	if table.hasUnsized() {
-		starts, err := readFunctionStarts(f, warnings)
-		if err != nil {
-			return nil, nil, err
-		}
-		limits = append(limits, starts...)
+	table, err := l.placeSymbols(f, code, data, warnings)
+	if err != nil {
+		return nil, nil, err
 	}
-	table.claim(limits, l.code)
-
 	l.icf, err = icfKindOf(f)
 	return l, table, warnings.tolerate(err)
+}
+
+// placeSymbols returns a table that knows what each symbol covers. It takes over both slices.
+func (l *layout) placeSymbols(f *files, code, data []object.Symbol, warnings *warnings) (*symbolTable, error) {
+	table := newSymbolTable(code, data)
+	var starts []uint64
+	if table.hasUnsized() {
+		var err error
+		starts, err = readFunctionStarts(f, warnings)
+		if err != nil {
+			return nil, err
+		}
+	}
+	table.claim(append(starts, l.limits...), l.code)
+	return table, nil
 }
 
 // readSymbols returns the symbols of all inputs. It opens f.mini for its own.

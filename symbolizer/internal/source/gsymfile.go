@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
@@ -16,6 +17,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/fileid"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/internal/shortage"
+	"github.com/gsymfs/gsymfs/internal/span"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
 )
 
@@ -28,19 +30,27 @@ func IsGSYM(f *os.File) bool {
 
 // GSYMID returns the ID in the header of a GSYM file.
 func GSYMID(f *os.File) (id object.ID, err error) {
-	region, err := mmap.File(f)
-	if err != nil {
-		return "", err
-	}
-	defer region.Close()
-	err = mmap.Guard(func() error {
-		r, err := gsym.NewReader(region.Bytes())
-		if err == nil {
-			id = object.ID(r.Header().UUID)
-		}
-		return err
+	err = readGSYM(f, func(r *gsym.Reader) error {
+		id = object.ID(r.Header().UUID)
+		return nil
 	})
 	return id, err
+}
+
+// readGSYM calls read with a Reader that lasts only for that call.
+func readGSYM(f *os.File, read func(*gsym.Reader) error) error {
+	region, err := mmap.File(f)
+	if err != nil {
+		return err
+	}
+	defer region.Close()
+	return mmap.Guard(func() error {
+		r, err := gsym.NewReader(region.Bytes())
+		if err != nil {
+			return err
+		}
+		return read(r)
+	})
 }
 
 // gsymFile loads a target that is itself a .gsym file.
@@ -56,7 +66,7 @@ func (a *attempt) gsymFile(f *os.File) (Result, error) {
 
 // gsymBeside uses the .gsym file next to a binary without DWARF, if it was made from this build.
 func (a *attempt) gsymBeside() (Result, error) {
-	if a.found.Detail >= locate.PartialDWARF || a.target.Path == "" {
+	if outranksGSYM(a.found) || a.target.Path == "" {
 		return Result{}, errNext
 	}
 	f, err := a.watch.Open(gsymPath(a.target))
@@ -67,7 +77,7 @@ func (a *attempt) gsymBeside() (Result, error) {
 		return Result{}, errNext
 	}
 	defer f.Close()
-	err = checkGSYM(f, a.found.ID)
+	err = readGSYM(f, func(r *gsym.Reader) error { return checkGSYM(r, &a.found.Description) })
 	if shortage.Is(err) {
 		return Result{}, err
 	}
@@ -82,20 +92,33 @@ func (a *attempt) gsymBeside() (Result, error) {
 	return result, err
 }
 
+// outranksGSYM reports whether the files at hand say as much as a .gsym file can.
+// A Breakpad file often lacks inlined calls that its DWARF had.
+func outranksGSYM(found *locate.Found) bool {
+	hasSymbolFile := slices.ContainsFunc(found.Inputs, func(in locate.Input) bool { return in.Role == locate.Symbols })
+	return found.Detail == locate.WholeDWARF || found.Detail == locate.PartialDWARF && !hasSymbolFile
+}
+
 func gsymPath(binary Target) string { return binary.Path + ".gsym" }
 
 // checkGSYM returns why a GSYM file is not known to be that of a build.
-func checkGSYM(f *os.File, want object.ID) error {
-	id, err := GSYMID(f)
+func checkGSYM(r *gsym.Reader, binary *object.Description) error {
+	id, want := object.ID(r.Header().UUID), binary.ID
 	switch {
-	case err != nil:
-		return err
 	case want == "":
 		return errors.New("the binary has no build ID to match it by")
-	case id != want.InGSYM():
+	case id != want && id != want.InGSYM(): // version 2 has the whole ID
 		return fmt.Errorf("it does not match: its ID is %q, not %q", id, want)
+	case r.Len() > 0 && isBelowImage(r.Start(0), binary):
+		return errors.New("its addresses lie below the binary's, as when a symbol file is converted alone")
 	}
 	return nil
+}
+
+// isBelowImage allows for firmware, whose first segment need not be its lowest.
+func isBelowImage(address uint64, binary *object.Description) bool {
+	inSegment := slices.ContainsFunc(binary.Segments, func(s object.Segment) bool { return address-s.Address < s.Size })
+	return address < binary.ImageStart && !inSegment && !span.Set(binary.CodeRanges()).Contains(address)
 }
 
 // copyGSYM serves a copy of a file, since its owner may rewrite it in place.
