@@ -57,15 +57,20 @@ func TestBreakpadGivesTheFramesOfItsDWARF(t *testing.T) {
 			inlined += len(got) - 1
 			// Alone, the aliases of a constructor cannot be told from folded functions.
 			nameOnly := []frame{{Name: got[len(got)-1].Name}}
-			if bare := alone.frames(address - base); !slices.Equal(bare, got) && !(slices.Equal(bare, nameOnly) && isMarked(d, nameOnly[0].Name)) {
+			bare := alone.frames(address - base)
+			withheld := slices.Equal(bare, nameOnly) && isMarked(d, nameOnly[0].Name)
+			if !withheld && !slices.Equal(bare, got) {
 				t.Fatalf("alone, at %#x: got %v, want %v", address-base, bare, got)
 			}
 		}
 		if inlined == 0 {
 			t.Error("no address has an inlined frame")
 		}
-		if app.found.Detail != locate.PartialDWARF || alone.found.ID != plain.found.ID || alone.found.Arch != plain.found.Arch {
-			t.Errorf("the detail is %v, and alone it is %+v", app.found.Detail, alone.found.Description)
+		if app.found.Detail != locate.PartialDWARF || alone.found.Detail != locate.ExportedNames {
+			t.Errorf("the detail is %v, and alone %v", app.found.Detail, alone.found.Detail)
+		}
+		if alone.found.ID != plain.found.ID || alone.found.Arch != plain.found.Arch {
+			t.Errorf("alone it is %+v", alone.found.Description)
 		}
 	})
 }
@@ -162,7 +167,8 @@ func TestBreakpadInEachFormatAndPlace(t *testing.T) {
 		id, text := symbolFile(t, d, c.binary, fmt.Sprintf("FUNC %x 4 0 named\n%[1]x 4 5 0\n", start-plain.found.ImageStart))
 		place := d.Write(strings.Replace(c.place, "ID", id, 1), text)
 		convertCleanly(t, d, c.binary).want(start, "named@a.c:5")
-		if alone := convertCleanly(t, d, place); !strings.HasPrefix(string(plain.found.ID)+"\x00\x00\x00\x00\x00\x00\x00\x00", string(alone.found.ID)) {
+		padded := plain.found.ID + object.ID(make([]byte, 16))
+		if alone := convertCleanly(t, d, place); alone.found.ID != padded[:16] {
 			t.Errorf("%s has the ID %v, and its binary %v", c.place, alone.found.ID, plain.found.ID)
 		}
 	}

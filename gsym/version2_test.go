@@ -18,6 +18,7 @@ import (
 // storedVersion2 is laid out by the format's description, and not by [testbin.GSYMVersion2].
 // Its sections are in an order of their own, and one is of an unknown type.
 func storedVersion2(t testing.TB) []byte {
+	t.Helper()
 	data, err := hex.DecodeString(strings.Join(strings.Fields(`
 		4d595347 0200 02 00 0010400000000000 01000000
 		05000000 e800000000000000 4c00000000000000
@@ -73,7 +74,10 @@ func TestVersionsAgreeOnMergedFunctionsAndCallSites(t *testing.T) {
 	second := open(t, testbin.GSYMVersion2(d.Read("app.gsym"), nil))
 	wantSameContent(t, open(t, d.Read("app.gsym")), second)
 	var merged, sites int
-	for fn := range second.Functions() {
+	for fn, err := range second.Functions() {
+		if err != nil {
+			t.Fatal(err)
+		}
 		merged += len(fn.Merged)
 		sites += len(fn.CallSites)
 	}
@@ -119,7 +123,7 @@ func TestDamagedVersion2(t *testing.T) {
 		return err
 	}
 	good := storedVersion2(t)
-	for size := range len(good) {
+	for size := range good {
 		if err := lookUp(good[:size]); !errors.Is(err, gsym.ErrFormat) {
 			t.Errorf("cut to %d bytes: got %v", size, err)
 		}

@@ -14,14 +14,16 @@ import (
 // findBreakpad looks for a binary's symbol file, and reports whether the inputs now have one.
 // It adds nothing to Missing, since most binaries never had such a file.
 func (f *finder) findBreakpad(binary *candidate) bool {
-	if binary.Format != object.Breakpad {
-		found := f.searchForBreakpad(binary)
-		if found == nil {
-			return false
-		}
-		defer found.Close()
-		f.use(found, Symbols)
+	if binary.Format == object.Breakpad {
+		// It keeps the least Detail. Its addresses need not be link-time ones, so any other copy of the build must outrank it.
+		return true
 	}
+	found := f.searchForBreakpad(binary)
+	if found == nil {
+		return false
+	}
+	defer found.Close()
+	f.use(found, Symbols)
 	f.Detail = PartialDWARF // the DWARF that it came from would say more
 	return true
 }

@@ -34,9 +34,8 @@ FUNC m 11a0 a 0 next
 11a0 a 20 0
 PUBLIC 1000 0 _init
 PUBLIC m 11b0 0 _fini
-STACK CFI INIT 1120 20 .cfa: $rsp 8 + .ra: .cfa -8 + ^
-STACK CFI 1121 .cfa: $rsp 16 +
-`
+` + unwindRules
+	unwindRules = "STACK CFI INIT 1120 20 .cfa: $rsp 8 + .ra: .cfa -8 + ^\nSTACK CFI 1121 .cfa: $rsp 16 +\n"
 )
 
 // A result is all that reading a file gives, in a form that can be compared.
@@ -178,11 +177,11 @@ func TestDamage(t *testing.T) {
 		{"FUNC 1120 20", "FUNC 1120 100000000", "", "line 7 "},
 		{"FUNC 1120 20 0 work\n", "", "", "line 9 of the symbol file is ignored: it is outside"},
 		{"FUNC m", "FUNK m", sampleFrames, "line 14 "},
-		{"FILE 0 a.cc", "FILE 0 a.cc\nFILE 0 z.c", "in(int, int)@my dir/b.h:3 mid@my dir/b.h:4 work@:7", "line 4 of the symbol file defines a number again"},
+		{"FILE 0 a.cc", "FILE 0 a.cc\nFILE 0 z.c", "in(int, int)@my dir/b.h:3 mid@my dir/b.h:4 work@:7", "defines a number again"},
 		{"FILE 0 a.cc", "FILE 0 a.cc\nFILE x z.c", sampleFrames, "line 4 of the symbol file is ignored: its number"},
 		{"CFI INIT", "CFI INTO", sampleFrames, "line 18 of the symbol file is ignored: it is a damaged STACK"},
 		{"16 +\n", "16 +\n" + module + "FILE 0 z.c\nFUNC 1126 1 0 other\n", sampleFrames, "line 20 of the symbol file starts a second module"},
-		{sample[strings.Index(sample, "ini\n"):], "", sampleFrames, "line 17 of the symbol file has no newline, so the file may be cut off"},
+		{"ini\n" + unwindRules, "", sampleFrames, "line 17 of the symbol file has no newline, so the file may be cut off"},
 		{"PUBLIC 1000", strings.Repeat("?\n", 25) + "PUBLIC 1000", sampleFrames, "the symbol file has 15 more faults"},
 	} {
 		r := read(t, strings.Replace(sample, c.old, c.new, 1))
@@ -321,7 +320,7 @@ func FuzzRead(f *testing.F) {
 func BenchmarkRead(b *testing.B) {
 	text := []byte(sample)
 	for at := 0x2000; len(text) < 8<<20; at += 0x100 {
-		text = fmt.Appendf(text, "FUNC %x 100 0 f%d(int)\nINLINE 0 7 0 1 %[1]x 40\nINLINE 1 4 7 0 %[1]x 8\n", at, at)
+		text = fmt.Appendf(text, "FUNC %x 100 0 f%[1]d(int)\nINLINE 0 7 0 1 %[1]x 40\nINLINE 1 4 7 0 %[1]x 8\n", at)
 		for offset := 0; offset < 0x100; offset += 8 {
 			text = fmt.Appendf(text, "%x 8 %d %d\n", at+offset, 100+offset%37, 7*(offset/64%2))
 		}

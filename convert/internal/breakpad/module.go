@@ -63,15 +63,17 @@ func ReadModule(data []byte) (Module, error) {
 	data = bytes.TrimPrefix(data[:min(len(data), headerSize)], []byte(byteOrderMark))
 	var system, arch, debugID, codeID string
 	for l := range lines(data, 0, len(data)) {
-		if l.kind == kindModule && system == "" {
-			if bytes.ContainsRune(l.name(), '\r') {
-				return Module{}, errors.New("it is a Breakpad symbol file whose lines end with CR alone; save it with LF or CRLF")
-			}
-			system, arch, debugID = string(l.word()), string(l.word()), string(l.word())
-		} else if l.kind == kindInfo && l.accept("CODE_ID") {
-			codeID = string(l.word())
-		} else if l.kind != kindInfo && l.kind != kindBlank {
+		isFirst := l.kind == kindModule && system == ""
+		if !isFirst && l.kind != kindInfo && l.kind != kindBlank {
 			break
+		}
+		switch {
+		case isFirst && bytes.ContainsRune(l.name(), '\r'):
+			return Module{}, errors.New("it is a Breakpad symbol file whose lines end with CR alone; save it with LF or CRLF")
+		case isFirst:
+			system, arch, debugID = string(l.word()), string(l.word()), string(l.word())
+		case l.accept("CODE_ID"):
+			codeID = string(l.word())
 		}
 	}
 	guid, age, err := parseDebugID(debugID)
