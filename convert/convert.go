@@ -6,8 +6,8 @@
 // A [Preview] converts single functions, for a caller who cannot wait for the whole.
 //
 // Functions come from a list of sources, each taking the code that those before
-// it left: DWARF, Go's pclntab, and the symbol tables. DWARF units are converted
-// in parallel, and each function is encoded as soon as it is read. The same
+// it left: DWARF, a debug map's objects, a PDB, Go's pclntab, a Breakpad file, and
+// the symbol tables. DWARF units are converted in parallel, and each function is encoded as soon as it is read. The same
 // inputs give the same bytes on any machine and with any number of jobs.
 //
 // Damage costs as little as it can: a unit or a function is left to the symbols,

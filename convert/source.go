@@ -17,7 +17,7 @@ import (
 type source func(ctx context.Context, c *conversion, known *collected) error
 
 // sources are in order of how much they say about a function.
-var sources = []source{fromDWARF, fromDebugMap, fromPDB, fromBreakpad, fromPclntab, fromSymbols}
+var sources = []source{fromDWARF, fromDebugMap, fromPDB, fromPclntab, fromBreakpad, fromSymbols}
 
 // A conversion is what every source works with.
 type conversion struct {

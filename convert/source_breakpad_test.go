@@ -184,9 +184,10 @@ func TestBreakpadElsewhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer binary.Close()
-	found, err := locate.Find(binary, locate.Options{Elsewhere: func(string, object.ID) iter.Seq[string] {
-		return slices.Values([]string{d.Join("copy"), far})
-	}})
+	elsewhere := func(string, object.ID, object.Format) iter.Seq2[string, error] {
+		return func(yield func(string, error) bool) { _ = yield(d.Join("copy"), nil) && yield(far, nil) }
+	}
+	found, err := locate.Find(binary, locate.Options{Elsewhere: elsewhere})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,8 +16,6 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-const fsName = "gsymfs"
-
 // Options configure a mount. The zero value gives a private one without a cache.
 type Options struct {
 	// Symbolizer configures the mount's engine. The source is added to its debug folders.
@@ -62,7 +60,7 @@ func (s *Server) mount(options Options) (err error) {
 	}
 	log := cmp.Or(options.Symbolizer.Log, slog.New(slog.DiscardHandler))
 	s.fuse, err = fuse.NewServer(newRaw(s.tree), s.point, &fuse.MountOptions{
-		Name:               fsName,
+		Name:               access.FSName,
 		FsName:             source,
 		Options:            []string{"ro"},
 		AllowOther:         options.AllowOther,

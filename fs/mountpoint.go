@@ -71,7 +71,7 @@ func deviceOf(m *mountinfo.Info) uint64 { return unix.Mkdev(uint32(m.Major), uin
 
 func isOurs(point string) (bool, error) {
 	top, err := topMount(point)
-	return top != nil && top.FSType == "fuse."+fsName, err
+	return top != nil && top.FSType == "fuse."+access.FSName, err
 }
 
 // isDead uses statfs because the kernel never answers that from its cache.

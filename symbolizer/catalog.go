@@ -46,7 +46,7 @@ func (s *Symbolizer) Catalog(dir string) (*Catalog, error) {
 
 // newCatalog returns one that shares its scans with the search for debug files, if that has the same folder.
 func (s *Symbolizer) newCatalog(folders ...string) *Catalog {
-	for _, searched := range s.pairer.catalogs {
+	for _, searched := range s.pairer.roots {
 		if slices.Equal(searched.folders, folders) && len(searched.singles) == 0 {
 			return &Catalog{symbolizer: s, folders: folders, scans: searched.scans}
 		}

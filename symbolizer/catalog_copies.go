@@ -72,6 +72,9 @@ func (c *Catalog) inspect(entries []Entry) (copies []Copy, err error) {
 }
 
 func (c *Copy) score() int {
+	if c.slice.Format.IsSymbolFile() { // its addresses need not be link-time ones
+		return -1
+	}
 	if c.Loadable {
 		return 2*int(c.detail) + 1
 	}

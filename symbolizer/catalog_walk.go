@@ -92,7 +92,7 @@ func (c *Catalog) membersOf(archive string) (members []Entry, err error) {
 // walk yields the catalog's binaries, parts and archives, and enters no archive.
 func (l lister) walk() iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		w := walker{lister: l, yield: yield, seen: map[Target]bool{}}
+		w := walker{lister: l, yield: yield, seen: map[Target]bool{}, shunned: map[uint64]bool{}}
 		for _, file := range l.singles {
 			if !w.visitOnce(l.awaitEntries(filepath.Split(file))) {
 				return
@@ -118,10 +118,13 @@ type walker struct {
 	yield   func(Entry, error) bool
 	pending []string        // folders
 	seen    map[Target]bool // one of the catalog's paths may lie in another
+	shunned map[uint64]bool // by device
 }
 
 func (w *walker) visitTop(folder string) bool {
-	if info, _ := w.files().Stat(folder); info.IsRegular() { // listing it meets any error
+	info, _ := w.files().Stat(folder) // listing it meets any error
+	w.shunned[info.Device] = false
+	if info.IsRegular() {
 		return w.visitOnce(w.awaitEntries(filepath.Split(folder)))
 	}
 	return w.visitOnce([]Entry{{Kind: FolderEntry, Target: Target{Path: folder}}}, nil)
@@ -146,11 +149,19 @@ func (w *walker) visit(entries []Entry, err error) bool {
 			if !w.yield(e, nil) {
 				return false
 			}
-		case e.Kind == FolderEntry:
+		case e.Kind == FolderEntry && !w.shuns(e.File.Device):
 			w.pending = append(w.pending, e.Target.Path)
 		}
 	}
 	return true
+}
+
+// shuns keeps a walk out of a gsymfs mount that it was not started in.
+func (w *walker) shuns(device uint64) bool {
+	if _, isKnown := w.shunned[device]; !isKnown {
+		w.shunned[device] = access.IsTree(device)
+	}
+	return w.shunned[device]
 }
 
 func (c *Catalog) childrenInTime(dir string) ([]fs.DirEntry, error) {

@@ -12,7 +12,7 @@ import (
 // debugFrame returns the .debug_frame of a binary's debug file, or nil. It lasts as long as the module.
 func (m *coreModule) debugFrame(ctx context.Context, binary *moduleFile) []byte {
 	for _, f := range m.local.peek().files {
-		if f != binary && f.headers != nil && f.headers.Has(".debug_frame") {
+		if f != binary && f.headers != nil && f.headers.Has(".debug_frame") && f.headers.PrelinkShift(&binary.headers.Description) == 0 {
 			return unwind.DebugFrameOf(f.headers)
 		}
 	}
@@ -35,5 +35,8 @@ func (m *coreModule) debugFrame(ctx context.Context, binary *moduleFile) []byte 
 		return nil
 	}
 	defer headers.Close()
+	if headers.PrelinkShift(&binary.headers.Description) != 0 { // its rules are for other addresses
+		return nil
+	}
 	return bytes.Clone(unwind.DebugFrameOf(headers))
 }

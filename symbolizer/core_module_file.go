@@ -9,6 +9,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
 )
 
 // A moduleFile is a file of a module's build.
@@ -45,7 +46,7 @@ func (f *moduleFile) close() {
 func newModuleFile(path string, handle *os.File, identity access.Identity) (f *moduleFile, err error) {
 	f = &moduleFile{path: path, handle: handle, identity: identity}
 	if source.IsGSYM(handle) {
-		f.id, err = source.GSYMID(handle)
+		f.id, err = summary.GSYMID(handle)
 	} else if f.headers, err = object.Open(handle, ""); err == nil {
 		f.id = f.headers.ID
 	}

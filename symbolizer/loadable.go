@@ -1,7 +1,6 @@
 package symbolizer
 
 import (
-	"slices"
 	"sync/atomic"
 
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -49,7 +48,7 @@ func (info *Info) headersFor(a Address) (*object.Description, error) {
 		if err := onlyShortage(err); err != nil {
 			return nil, err
 		}
-		if found != nil && found.ID == info.ID && slices.Equal(found.CodeRanges(), info.CodeRanges()) && !found.DebugOnly {
+		if found != nil && found.ID == info.ID && info.HasCodeOf(found) && info.PrelinkShift(found) == 0 && !found.DebugOnly {
 			info.loadable.found.Store(found)
 			return found, nil
 		}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
@@ -17,7 +18,9 @@ import (
 // A pairer finds the other files of a build, anywhere in the debug folders but the system's, whose layout is known.
 type pairer struct {
 	symbolizer *Symbolizer
-	catalogs   []*Catalog // one for each folder, archive or file
+	roots      []*Catalog // one for each folder, archive or file
+	// catalogs returns those of the roots that are not in a gsymfs mount, whose .build-id/ has all that a search would find.
+	catalogs func() []*Catalog
 }
 
 func newPairer(s *Symbolizer, debugDirs []string) pairer {
@@ -25,15 +28,21 @@ func newPairer(s *Symbolizer, debugDirs []string) pairer {
 	system, _ := access.Real(locate.DefaultRoot) // it fails only for a relative path
 	for _, path := range debugDirs {
 		if path != system {
-			p.catalogs = append(p.catalogs, s.newCatalog(path))
+			p.roots = append(p.roots, s.newCatalog(path))
 		}
 	}
+	p.catalogs = sync.OnceValue(func() []*Catalog {
+		return slices.DeleteFunc(slices.Clone(p.roots), func(c *Catalog) bool {
+			info, err := s.policy.Stat(c.folders[0])
+			return err == nil && access.IsTree(info.Device)
+		})
+	})
 	return p
 }
 
 // covers reports whether a path lies where the pairer searches.
 func (p *pairer) covers(path string) bool {
-	return slices.ContainsFunc(p.catalogs, func(c *Catalog) bool { return c.covers(path) })
+	return slices.ContainsFunc(p.catalogs(), func(c *Catalog) bool { return c.covers(path) })
 }
 
 func (c *Catalog) covers(path string) bool {
@@ -58,7 +67,7 @@ func (p *pairer) seek(q quest) iter.Seq2[Entry, error] {
 // catalogsFor returns where to search from a path, the nearest first.
 func (p *pairer) catalogsFor(path string) []*Catalog {
 	var near, far []*Catalog
-	for _, c := range p.catalogs {
+	for _, c := range p.catalogs() {
 		if c.covers(path) {
 			near = append(near, c)
 		} else {
@@ -115,5 +124,5 @@ func (p *pairer) Candidates(search source.Search) iter.Seq2[string, error] {
 // HasMore implements [source.Pairer].
 func (p *pairer) HasMore(search source.Search, tried []string) bool {
 	q := debugQuest(search)
-	return slices.ContainsFunc(p.catalogs, func(c *Catalog) bool { return c.mayHaveMore(q, tried) })
+	return slices.ContainsFunc(p.catalogs(), func(c *Catalog) bool { return c.mayHaveMore(q, tried) })
 }

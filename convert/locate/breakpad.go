@@ -38,7 +38,7 @@ func (f *finder) searchForBreakpad(binary *candidate) *candidate {
 	if found := s.try(check, paths...); found != nil {
 		return found
 	}
-	return s.elsewhere(check, binary, binary.ID)
+	return s.elsewhere(check, binary, binary.ID, object.Breakpad)
 }
 
 // checkBreakpad returns why a file is not known to be the symbol file of a binary.

@@ -61,7 +61,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 		found = s.try(withDWARF(linked), f.linkPaths(binary.path, link.Name)...)
 	}
 	if found == nil {
-		found = s.elsewhere(withDWARF(sameBuild), binary, binary.ID)
+		found = s.elsewhere(withDWARF(sameBuild), binary, binary.ID, binary.Format)
 	}
 	if found == nil {
 		found = s.fetch(withDWARF(sameBuild), binary.ID)

@@ -17,7 +17,7 @@ const (
 	withDebugLink = "gcc -g -Wl,--build-id app.c lib.c -o app; objcopy --only-keep-debug app app.dbg; " +
 		"objcopy -S --add-gnu-debuglink=app.dbg app"
 	withDSYM = `clang --target=arm64-apple-macos13 -g -c app.c lib.c
-		ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o linked; dsymutil linked -o app.dSYM; mv linked app`
+		ld64.lld -arch arm64 -platform_version macos 13 13 app.o lib.o -o linked; dsymutil linked -o app.dSYM; mv linked app; rm *.o`
 )
 
 // find opens a binary as a caller that knows nothing of [locate.Open] would.

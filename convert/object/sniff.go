@@ -89,6 +89,9 @@ func fatArches(data []byte) (arches []string) {
 }
 
 func (f *File) hasCode() bool {
+	if f.Format == Breakpad { // its header lists no sections
+		return true
+	}
 	if len(f.Code) > 0 || len(f.unflagged) == 0 {
 		return len(f.Code) > 0
 	}

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/convert/unwind"
@@ -57,7 +56,7 @@ func (a *attempt) downloadDebugFrame(ctx context.Context, binary *object.Descrip
 		return nil, err
 	}
 	defer headers.Close()
-	if headers.ID != binary.ID || !slices.Equal(headers.CodeRanges(), binary.CodeRanges()) {
+	if headers.ID != binary.ID || !headers.HasCodeOf(binary) || headers.PrelinkShift(binary) != 0 {
 		return nil, nil
 	}
 	return bytes.Clone(unwind.DebugFrameOf(headers)), context.Cause(ctx)

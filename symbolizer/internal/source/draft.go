@@ -113,11 +113,21 @@ func (d *Draft) mayHaveBetterSource() bool {
 		if err == nil {
 			beside.Close()
 		}
-		if !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, fs.ErrNotExist) || d.hasGSYMElsewhere() {
 			return true
 		}
 	}
 	return d.loader.serverMayHaveMore(d.found)
+}
+
+func (d *Draft) hasGSYMElsewhere() bool {
+	if d.found.ID == "" {
+		return false
+	}
+	for range new(pairing).candidates(d.loader.Pairer, d.watch, Search{Binary: d.inputs[0].File.Name(), ID: d.found.ID}) {
+		return true
+	}
+	return false
 }
 
 // OpeningCost returns the work that comes before the first answer, as a share of that of the whole conversion.

@@ -23,13 +23,18 @@ func (a *attempt) describeFiles() Result {
 
 func describe(found *locate.Found) Result {
 	result := Result{Description: found.Description, Missing: found.Missing, Warnings: found.Warnings}
+	isElsewhere := hasRole(found, locate.Symbols) || hasRole(found, locate.Object)
 	for _, in := range found.Inputs {
-		holdsDWARF := found.Detail >= locate.PartialDWARF && in.File == found.DebugFile()
+		holdsDWARF := found.Detail >= locate.PartialDWARF && in.File == found.DebugFile() && !isElsewhere
 		if in.Role != locate.Binary || holdsDWARF {
 			result.DebugFiles = append(result.DebugFiles, in.File.Name())
 		}
 	}
 	return result
+}
+
+func hasRole(found *locate.Found, role locate.Role) bool {
+	return slices.ContainsFunc(found.Inputs, func(in locate.Input) bool { return in.Role == role })
 }
 
 // convertFiles returns the conversion of the files at hand, from a cache if one has it.

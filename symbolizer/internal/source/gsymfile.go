@@ -19,6 +19,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/shortage"
 	"github.com/gsymfs/gsymfs/internal/span"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/module"
+	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
 )
 
 // IsGSYM reports whether f starts as a GSYM file does.
@@ -28,34 +29,9 @@ func IsGSYM(f *os.File) bool {
 	return err == nil && gsym.HasMagic(magic[:])
 }
 
-// GSYMID returns the ID in the header of a GSYM file.
-func GSYMID(f *os.File) (id object.ID, err error) {
-	err = readGSYM(f, func(r *gsym.Reader) error {
-		id = object.ID(r.Header().UUID)
-		return nil
-	})
-	return id, err
-}
-
-// readGSYM calls read with a Reader that lasts only for that call.
-func readGSYM(f *os.File, read func(*gsym.Reader) error) error {
-	region, err := mmap.File(f)
-	if err != nil {
-		return err
-	}
-	defer region.Close()
-	return mmap.Guard(func() error {
-		r, err := gsym.NewReader(region.Bytes())
-		if err != nil {
-			return err
-		}
-		return read(r)
-	})
-}
-
 // gsymFile loads a target that is itself a .gsym file.
 func (a *attempt) gsymFile(f *os.File) (Result, error) {
-	id, err := GSYMID(f)
+	id, err := summary.GSYMID(f)
 	if err != nil {
 		return Result{}, err
 	}
@@ -64,12 +40,29 @@ func (a *attempt) gsymFile(f *os.File) (Result, error) {
 	return result, err
 }
 
-// gsymBeside uses the .gsym file next to a binary without DWARF, if it was made from this build.
-func (a *attempt) gsymBeside() (Result, error) {
+// givenGSYM uses a .gsym file that was made from a binary without DWARF: the one next to it, or else any with its ID.
+func (a *attempt) givenGSYM() (Result, error) {
 	if outranksGSYM(a.found) || a.target.Path == "" {
 		return Result{}, errNext
 	}
-	f, err := a.watch.Open(gsymPath(a.target))
+	result, err := a.gsymAt(gsymPath(a.target))
+	if !errors.Is(err, errNext) || a.found.ID == "" || a.found.Format.IsSymbolFile() {
+		return result, err
+	}
+	search := Search{Binary: a.found.Inputs[0].File.Name(), ID: a.found.ID}
+	for path, err := range a.pairing.candidates(a.Pairer, a.watch, search) {
+		if err == nil {
+			result, err = a.gsymAt(path)
+		}
+		if !errors.Is(err, errNext) {
+			return result, err
+		}
+	}
+	return Result{}, errNext
+}
+
+func (a *attempt) gsymAt(path string) (Result, error) {
+	f, err := a.watch.Open(path)
 	if shortage.Is(err) {
 		return Result{}, err
 	}
@@ -77,12 +70,12 @@ func (a *attempt) gsymBeside() (Result, error) {
 		return Result{}, errNext
 	}
 	defer f.Close()
-	err = readGSYM(f, func(r *gsym.Reader) error { return checkGSYM(r, &a.found.Description) })
+	err = summary.ReadGSYM(f, func(r *gsym.Reader) error { return checkGSYM(r, &a.found.Description) })
 	if shortage.Is(err) {
 		return Result{}, err
 	}
 	if err != nil {
-		a.ignored = append(a.ignored, fmt.Sprintf("%s is ignored: %v", f.Name(), err))
+		a.ignored = slices.Compact(append(a.ignored, fmt.Sprintf("%s is ignored: %v", f.Name(), err))) // its ID can lead to it again
 		return Result{}, errNext
 	}
 	result, err := a.copyGSYM(f)
@@ -95,8 +88,7 @@ func (a *attempt) gsymBeside() (Result, error) {
 // outranksGSYM reports whether the files at hand say as much as a .gsym file can.
 // A Breakpad file often lacks inlined calls that its DWARF had.
 func outranksGSYM(found *locate.Found) bool {
-	hasSymbolFile := slices.ContainsFunc(found.Inputs, func(in locate.Input) bool { return in.Role == locate.Symbols })
-	return found.Detail == locate.WholeDWARF || found.Detail == locate.PartialDWARF && !hasSymbolFile
+	return found.Detail == locate.WholeDWARF || found.Detail == locate.PartialDWARF && !hasRole(found, locate.Symbols)
 }
 
 func gsymPath(binary Target) string { return binary.Path + ".gsym" }
@@ -130,6 +122,7 @@ func (a *attempt) copyGSYM(f *os.File) (Result, error) {
 	if stamp.Size > math.MaxUint32 {
 		return Result{}, fmt.Errorf("it is %w", gsym.ErrTooLarge)
 	}
+	a.watch.Keep(f)
 	// No cache holds the copy, so its key need not follow from its content.
 	key := sha256.Sum256(fmt.Append(nil, stamp))
 	entry, err := a.modules.Get(key, func() (*module.Module, error) {
@@ -139,7 +132,7 @@ func (a *attempt) copyGSYM(f *os.File) (Result, error) {
 		}
 		return module.OpenGSYM(pager, a.Module)
 	})
-	return Result{Entry: entry, Origin: Given, Changed: time.Unix(0, stamp.Changed)}, err
+	return Result{Entry: entry, Origin: Given, Changed: later(time.Time{}, a.watch.OnDisk(f))}, err
 }
 
 // lazyGSYMTime is how long the copying of a .gsym file may be put off. A command that reads a
@@ -151,7 +144,7 @@ func (a *attempt) pageGSYM(f *os.File, stamp access.Stamp) (*mmap.Pager, error) 
 	if err != nil {
 		return nil, err
 	}
-	pager, err := mmap.NewPager(stampedFile{own, stamp})
+	pager, err := mmap.NewPager(fileid.Unchanged{File: own, Identity: stamp.Identity})
 	if err != nil {
 		return nil, err
 	}
@@ -168,21 +161,4 @@ func (a *attempt) pageGSYM(f *os.File, stamp access.Stamp) (*mmap.Pager, error) 
 		return nil, err
 	}
 	return pager, nil
-}
-
-// A stampedFile is a file whose reads fail once its identity has changed.
-type stampedFile struct {
-	*os.File
-	stamp access.Stamp
-}
-
-func (f stampedFile) Size() int64 { return f.stamp.Size }
-
-// ReadAt looks last, since a write changes the identity before it changes any byte.
-func (f stampedFile) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := f.File.ReadAt(p, offset)
-	if now, _ := fileid.Of(f.File); now != f.stamp.Identity {
-		return 0, fileid.ErrChanged
-	}
-	return n, err
 }

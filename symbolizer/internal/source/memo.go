@@ -39,10 +39,10 @@ func (a *attempt) memoName() string {
 		currentVersion, a.target.Path, a.target.Arch, a.DebugDirs, a.Access.Roots, a.Access.Public, hasServer)
 }
 
-// writeMemo is for the result of converting the files at hand.
-func (a *attempt) writeMemo(result Result) {
+// writeMemo is for the result of converting the files at hand. It reports whether it wrote one.
+func (a *attempt) writeMemo(result Result) bool {
 	if !a.watch.HasMembers() && !a.pairing.paired || a.Cache == store.None {
-		return
+		return false
 	}
 	m := memo{
 		Misses: a.pairing.misses, Key: result.Entry.Key(), Description: result.Description, Detail: a.found.Detail,
@@ -51,15 +51,17 @@ func (a *attempt) writeMemo(result Result) {
 	for _, path := range a.watch.Paths() {
 		digest, identity, err := a.digestOnDisk(path)
 		if err != nil || identity != a.watch.Identity(path) {
-			return
+			return false
 		}
 		isInput := slices.ContainsFunc(a.found.Inputs, func(in locate.Input) bool { return a.watch.OnDisk(in.File) == identity })
 		m.Paths = append(m.Paths, memoPath{Path: path, Digest: digest, IsInput: isInput})
 	}
 	var value bytes.Buffer
-	if gob.NewEncoder(&value).Encode(m) == nil {
-		a.Cache.PutNote(a.memoName(), value.Bytes(), sizeLife)
+	if gob.NewEncoder(&value).Encode(m) != nil {
+		return false
 	}
+	a.Cache.PutNote(a.memoName(), value.Bytes(), sizeLife)
+	return true
 }
 
 // followMemo returns the result that an earlier load has noted, if that still holds and the cache has its entry.

@@ -23,7 +23,7 @@ var errNext = errors.New("this source has no conversion")
 // sources returns the places that a conversion can come from, the best first.
 func sources() []source {
 	return []source{
-		(*attempt).gsymBeside,
+		(*attempt).givenGSYM,
 		(*attempt).localFiles,
 		(*attempt).rememberedDuringOutage,
 		(*attempt).publishedByThisVersion,
@@ -40,9 +40,10 @@ type attempt struct {
 	target Target
 	watch  *tracker.Watch
 
-	found   *locate.Found // the binary, and the debug files that are at hand
-	pairing pairing
-	notes   *buildNotes // nil until the cache is asked
+	found      *locate.Found // the binary, and the debug files that are at hand
+	pairing    pairing
+	isMemoized bool
+	notes      *buildNotes // nil until the cache is asked
 
 	// Why earlier sources passed, which later ones must weigh.
 	ignored          []string // warnings about files that were not used
@@ -91,6 +92,9 @@ func (a *attempt) binary(f *os.File) (result Result, err error) {
 	if err != nil {
 		return a.describeFiles(), err
 	}
+	if !a.isMemoized { // so the next load must open it again
+		a.watch.Keep(f)
+	}
 	return result, nil
 }
 
@@ -101,7 +105,7 @@ func (a *attempt) localFiles() (Result, error) {
 	}
 	result, err := a.convertFiles()
 	if err == nil && a.target.Path != "" {
-		a.writeMemo(result)
+		a.isMemoized = a.writeMemo(result)
 	}
 	return result, err
 }

@@ -59,8 +59,7 @@ func Of(f *os.File) (File, error) {
 	if err != nil || !file.Unread {
 		return file, err
 	}
-	slice, err := readSlice(f, "")
-	return File{Kind: Binary, Slices: []Slice{slice}}, onlyTransient(err)
+	return readSlices(f, file)
 }
 
 // Glance is [Of], but leaves a compressed binary unread, since its headers come at the price of unpacking it all.
@@ -88,7 +87,15 @@ func Glance(f *os.File) (File, error) {
 	if len(arches) == 0 {
 		return File{}, err
 	}
-	return File{Kind: Binary, Slices: []Slice{{}}, Unread: true}, nil
+	return unread(arches), nil
+}
+
+func unread(arches []string) File {
+	file := File{Kind: Binary, Unread: true}
+	for _, arch := range arches {
+		file.Slices = append(file.Slices, Slice{Name: arch})
+	}
+	return file
 }
 
 func startOf(f *os.File) ([]byte, error) {
@@ -114,7 +121,7 @@ func ofObject(f *os.File) (File, error) {
 	case err != nil:
 		return File{}, err
 	case len(arches) > 0:
-		return ofSlices(f, arches)
+		return readSlices(f, unread(arches))
 	case binary != nil:
 		return ofPart(binary)
 	}
@@ -124,14 +131,14 @@ func ofObject(f *os.File) (File, error) {
 	return File{Kind: Core}, nil
 }
 
-func ofSlices(f *os.File, arches []string) (File, error) {
+func readSlices(f *os.File, named File) (File, error) {
 	file := File{Kind: Binary}
-	for _, arch := range arches {
-		slice, err := readSlice(f, arch)
+	for _, wanted := range named.Slices {
+		slice, err := readSlice(f, wanted.Name)
 		if err := onlyTransient(err); err != nil {
 			return File{}, err
 		}
-		slice.Name = arch
+		slice.Name = wanted.Name
 		file.Slices = append(file.Slices, slice)
 	}
 	return file, nil
@@ -175,19 +182,27 @@ func sliceOf(binary *object.File) Slice {
 
 // GSYMID returns the ID in the header of a GSYM file.
 func GSYMID(f *os.File) (id object.ID, err error) {
-	region, err := mmap.File(f)
-	if err != nil {
-		return "", err
-	}
-	defer region.Close()
-	err = mmap.Guard(func() error {
-		r, err := gsym.NewReader(region.Bytes())
-		if err == nil {
-			id = object.ID(r.Header().UUID)
-		}
-		return err
+	err = ReadGSYM(f, func(r *gsym.Reader) error {
+		id = object.ID(r.Header().UUID)
+		return nil
 	})
 	return id, err
+}
+
+// ReadGSYM calls read with a Reader that lasts only for that call.
+func ReadGSYM(f *os.File, read func(*gsym.Reader) error) error {
+	region, err := mmap.File(f)
+	if err != nil {
+		return err
+	}
+	defer region.Close()
+	return mmap.Guard(func() error {
+		r, err := gsym.NewReader(region.Bytes())
+		if err != nil {
+			return err
+		}
+		return read(r)
+	})
 }
 
 // onlyTransient drops the error of a damaged file, which is still listed so that opening it can say what is wrong.

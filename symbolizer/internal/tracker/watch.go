@@ -30,6 +30,7 @@ type Watch struct {
 
 type openedFile struct {
 	stamp  access.Stamp
+	info   vfs.Info        // for a member
 	onDisk access.Identity // its own, or its archive's
 }
 
@@ -65,7 +66,7 @@ func (w *Watch) Open(path string) (*os.File, error) {
 		return w.openMember(err)
 	}
 	if err == nil {
-		w.opened[f] = openedFile{stamp, stamp.Identity}
+		w.opened[f] = openedFile{stamp: stamp, onDisk: stamp.Identity}
 	}
 	return f, err
 }

@@ -32,7 +32,7 @@ func (w *Watch) openMember(stopped error) (*os.File, error) {
 		_ = f.Close() // read-only
 		return nil, err
 	}
-	w.opened[f] = openedFile{stamp, archive.Identity}
+	w.opened[f] = openedFile{stamp: stamp, info: info, onDisk: archive.Identity}
 	w.hasMembers = true
 	return f, nil
 }
@@ -41,7 +41,10 @@ func (w *Watch) openMember(stopped error) (*os.File, error) {
 func (w *Watch) HasMembers() bool { return w.hasMembers }
 
 // IsMember reports whether one such file was.
-func (w *Watch) IsMember(f *os.File) bool { return w.opened[f].stamp.Identity != w.opened[f].onDisk }
+func (w *Watch) IsMember(f *os.File) bool { return w.opened[f].info.Member != nil }
+
+// Keep is [vfs.FS.Keep] for a file that came from Open.
+func (w *Watch) Keep(f *os.File) { w.files.Keep(f, w.opened[f].info) }
 
 // A DiskFile is what a path leads to or into.
 type DiskFile struct {

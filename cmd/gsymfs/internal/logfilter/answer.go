@@ -26,6 +26,9 @@ func (b *build) answerFor(frame *stackFrame) answer {
 	if err != nil {
 		return answer{why: err}
 	}
+	if b.binary.Info().Format.IsSymbolFile() && !frame.countsFromZero() {
+		return answer{why: fmt.Errorf("%s does not say where its binary starts; give that too", b.path())}
+	}
 	if frame.role == roleEither && frame.arch == xtensa && b.binary.Info().Arch != xtensa {
 		return answer{why: errors.New("the first address needs the MEPC line of its register dump")}
 	}

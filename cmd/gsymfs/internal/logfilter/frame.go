@@ -1,6 +1,9 @@
 package logfilter
 
 import (
+	"path/filepath"
+	"strings"
+
 	"github.com/gsymfs/gsymfs/internal/machine"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -95,6 +98,15 @@ func (f *stackFrame) loadAddress() (uint64, bool) {
 // needsEvidence reports whether the rest of the trace can change the frame's answer.
 // A kernel's header, with its build ID, can come after a frame.
 func (f *stackFrame) needsEvidence() bool { return !f.hasLoggedID() || f.inKernel }
+
+// countsFromZero reports whether the frame's address is known to count from its image's start, as a symbol file's do.
+// In ELF and Mach-O, a library is linked at 0, and so is a program that was loaded elsewhere than it was linked.
+func (f *stackFrame) countsFromZero() bool {
+	name := strings.ToLower(filepath.Base(f.path))
+	isPE := strings.HasSuffix(name, ".exe") || strings.HasSuffix(name, ".dll")
+	wasMoved := f.runtime != 0 && f.runtime-f.Value > 1 && f.Value-f.runtime > 1
+	return f.kind == relativeAddress || f.kind == linkAddress && !isPE && (isLibrary(name) || wasMoved)
+}
 
 // hasLoggedID reports whether the log itself names the frame's build. Maps name only what some process has mapped.
 func (f *stackFrame) hasLoggedID() bool { return f.id != "" && f.Mapping == nil }

@@ -72,6 +72,8 @@ func Run(inputs []locate.Input, arch string, r *gsym.Reader) (report Report, err
 			return report, errors.New("debug/dwarf, which is the oracle, cannot read DWARF that dwz has moved to another file")
 		case locate.Split:
 			return report, errSplit
+		case locate.Object:
+			return report, errors.New("debug/dwarf, which is the oracle, cannot follow a debug map; make a dSYM")
 		case locate.Symbols: // it has no DWARF
 			continue
 		case locate.Binary, locate.Debug:
@@ -99,6 +101,9 @@ func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 	}
 	if !holder.HasDWARF() {
 		return Report{}, errors.New("it has no DWARF to compare with")
+	}
+	if holder.PrelinkShift(&binary.Description) != 0 {
+		return Report{}, errors.New("debug/dwarf, which is the oracle, cannot move DWARF to where prelink has put the code")
 	}
 	v := &verifier{
 		gsym:        r,
