@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/gsymfs/gsymfs/internal/cursor"
 	"github.com/gsymfs/gsymfs/internal/span"
@@ -30,6 +29,7 @@ type peFile struct {
 	base        uint64 // DWARF's addresses include it, so ours do
 	directories [16]pe.DataDirectory
 	image       Memory
+	pdbPath     string
 }
 
 func (f *File) readPE() error {
@@ -89,48 +89,56 @@ func (p *peFile) directory(i int) cursor.Cursor {
 	return c
 }
 
-// findID takes the GUID of the CodeView record, in the byte order that gdb shows.
+// findID reads the CodeView record, which names the PDB.
 func (p *peFile) findID() {
+	const guidSize = 16
 	for c := p.directory(pe.IMAGE_DIRECTORY_ENTRY_DEBUG); c.Len() >= 28; c.Skip(4) {
 		c.Skip(20)
 		record := p.at(c.U32())
-		if string(record.Bytes(4)) == "RSDS" && record.Len() >= 16 {
-			guid := slices.Clone(record.Bytes(16))
-			slices.Reverse(guid[:4])
-			slices.Reverse(guid[4:6])
-			slices.Reverse(guid[6:8])
-			p.ID = ID(guid)
+		if string(record.Bytes(4)) == "RSDS" && record.Len() >= guidSize {
+			p.ID = idOf([guidSize]byte(record.Bytes(guidSize)))
+			p.Age = record.U32()
+			p.pdbPath = string(record.CString())
 		}
 	}
 }
 
+// idOf puts a stored GUID in the byte order of its text, which is also what gdb shows.
+func idOf(guid [16]byte) ID {
+	slices.Reverse(guid[:4])
+	slices.Reverse(guid[4:6])
+	slices.Reverse(guid[6:8])
+	return ID(guid[:])
+}
+
+// PDBPath returns where the linker wrote a PE file's PDB, or "" if it wrote none.
+func (f *File) PDBPath() string {
+	if p, isPE := f.container.(*peFile); isPE {
+		return p.pdbPath
+	}
+	return ""
+}
+
+// symbols returns the COFF symbols, and only failing those the exports, which are some of the same.
 func (p *peFile) symbols(program *Program) ([]Symbol, error) {
-	const classExternal, classStatic, typeFunction = 2, 3, 0x20
 	var symbols []Symbol
 	for _, raw := range p.headers.Symbols {
-		if raw.SectionNumber <= 0 || int(raw.SectionNumber) > len(p.headers.Sections) ||
-			raw.StorageClass != classExternal && raw.StorageClass != classStatic {
+		if raw.SectionNumber <= 0 || int(raw.SectionNumber) > len(p.headers.Sections) {
 			continue
 		}
-		section, name := p.headers.Sections[raw.SectionNumber-1], raw.Name
-		if p.headers.Machine == pe.IMAGE_FILE_MACHINE_I386 {
-			name = strings.TrimPrefix(name, "_")
-		}
-		if name == "" || name[0] == '.' || raw.Value >= section.VirtualSize {
+		section := p.headers.Sections[raw.SectionNumber-1]
+		address := p.base + uint64(section.VirtualAddress) + uint64(raw.Value)
+		s, ok := p.coffSymbol([]byte(raw.Name), address, raw.Type, raw.StorageClass, isPECode(section))
+		if !ok || raw.Value >= section.VirtualSize {
 			continue
 		}
-		s := Symbol{Name: []byte(name), Address: p.base + uint64(section.VirtualAddress) + uint64(raw.Value), Kind: Data}
-		switch {
-		case raw.Type == typeFunction:
-			s.Kind, s.Address = Function, s.Address&^p.ModeBit()
+		if s.Kind == Function {
 			program.noteFunctionAt(s.Address)
-		case isPECode(section):
-			s.Kind = Label
-		}
-		if raw.StorageClass == classStatic {
-			s.Binding = Local
 		}
 		symbols = append(symbols, s)
+	}
+	if len(symbols) == 0 {
+		return p.exports()
 	}
 	return symbols, nil
 }
@@ -138,4 +146,4 @@ func (p *peFile) symbols(program *Program) ([]Symbol, error) {
 func (p *peFile) memory() Memory { return p.image }
 
 // IsPE reports whether the file is PE.
-func (f *File) IsPE() bool { return isPE(f.data) }
+func (f *File) IsPE() bool { return f.Format == PE }
