@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/ianlancetaylor/demangle"
+
+	"github.com/gsymfs/gsymfs/internal/names/internal/msvc"
 )
 
 // Limits on demangling, past which a name stays as it is stored. A few hundred
@@ -19,10 +21,13 @@ const (
 )
 
 // Demangle returns a C++ or Rust name with its parameters and without Rust's
-// hash. Any other name comes back as it is.
+// hash, and a Windows name without its calling convention. Any other comes back as it is.
 func Demangle(name string) string {
+	if isMicrosoft(name) {
+		return tryMicrosoft(name, msvc.Demangle)
+	}
 	name, plt := cutPLT(name)
-	text, _ := tryDemangle(name)
+	text, _ := tryDemangle(withoutConvention(name))
 	return text + plt
 }
 
@@ -59,7 +64,11 @@ func tryDemangle(name string, options ...demangle.Option) (text string, ok bool)
 // Short returns a name that people can read and type: demangled, and without
 // return type, parameters or template arguments. A suffix such as .cold stays.
 func Short(name string) string {
+	if isMicrosoft(name) {
+		return tryMicrosoft(name, msvc.Short)
+	}
 	name, plt := cutPLT(name)
+	name = withoutConvention(name)
 	text, ok := tryDemangle(name, demangle.NoParams, demangle.NoTemplateParams, demangle.NoEnclosingParams, demangle.NoABITags)
 	if ok {
 		return withoutTemplateArgs(text) + cloneSuffix(name) + plt
@@ -115,17 +124,17 @@ func withoutTemplateArgs(name string) string {
 
 // opensTemplateArgs reports whether name[i] starts a list of arguments, given what
 // has been kept of name[:i]. A < can also be part of an operator's name, or start
-// Rust's <impl T> or <T as Trait>.
+// Rust's <impl T> or <T as Trait>, or a name that MSVC made up.
 func opensTemplateArgs(name string, i int, kept []byte) bool {
-	if name[i] != '<' || len(kept) == 0 || strings.HasPrefix(name[i:], "<impl ") {
+	if name[i] != '<' || len(kept) == 0 || strings.HasPrefix(name[i:], "<impl ") || startsUnnamedType(name, i) {
 		return false
 	}
 	before := string(kept[max(0, len(kept)-len("operator< ")):])
 	switch {
 	case strings.HasSuffix(before, "operator"): // operator<
 		return false
-	case strings.HasSuffix(before, "operator<") && name[i-1] == '<': // operator<<
-		return false
+	case strings.HasSuffix(before, "operator<") && name[i-1] == '<': // operator<<, or MSVC's operator<<char>
+		return i+1 < len(name) && isIdentifier(name[i+1:i+2])
 	case strings.Contains(before, "operator"): // operator< <char>
 		return true
 	}

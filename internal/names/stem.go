@@ -8,7 +8,7 @@ import (
 // abbreviated are the words that a mangled name can stand for without spelling them, as Ss does for std::string.
 var abbreviated = []string{
 	"operator", "std", "allocator", "string", "istream", "ostream", "iostream",
-	"basic_string", "basic_istream", "basic_ostream", "basic_iostream",
+	"basic_string", "basic_istream", "basic_ostream", "basic_iostream", "nullptr_t",
 }
 
 // Stem returns a word that a name must hold to have a given [Short] form, or "" if none is sure. So a
