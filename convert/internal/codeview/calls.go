@@ -1,7 +1,6 @@
 package codeview
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/gsymfs/gsymfs/gsym"
@@ -22,15 +21,26 @@ type calls struct {
 	top     []span.Claim   // the same for the procedure
 
 	claims, flattened []span.Claim
-	cuts              []cut // a stack, with a stretch for each level being described
-	ranges            []span.Range
+
+	nodes  []node // of the function being described, which is the first
+	latest []int  // for each site, its last node so far, or none
 }
 
-// A cut is the part of a site's run that lies in one run of its caller.
-type cut struct {
-	run
-	site int
-	call place
+// A node is an inlined call: as much of a site as has the same call lines all the way out.
+type node struct {
+	site   int
+	call   place
+	ranges []span.Range
+
+	caller, firstCallee, lastCallee, next int // other nodes, or none
+}
+
+func (n *node) extend(r span.Range) {
+	if last := len(n.ranges) - 1; last >= 0 && n.ranges[last].End == r.Start {
+		n.ranges[last].End = r.End
+	} else {
+		n.ranges = append(n.ranges, r)
+	}
 }
 
 func (c *calls) reset() {
@@ -79,65 +89,80 @@ func (c *calls) loadLevel(first, end int, chunks []span.Range) []span.Claim {
 	return c.flattened[from:]
 }
 
-// describe sets the rows and inlined calls of fn, whose code some runs cover.
+// describe sets the rows and inlined calls of fn, whose code some ascending runs cover.
 func (c *calls) describe(fn *gsym.Function, outermost []run) {
-	fn.Rows, fn.Inlines = fn.Rows[:0], fn.Inlines[:0]
-	c.cuts, c.ranges = c.cuts[:0], c.ranges[:0]
+	c.nodes = c.nodes[:0]
+	c.latest = c.latest[:0]
+	for range c.sites {
+		c.latest = append(c.latest, none)
+	}
+	root := c.newNode(none, none, place{})
+	fn.Rows = fn.Rows[:0]
 	for _, r := range outermost {
-		c.share(fn, r, c.top)
+		c.visit(fn, root, r, c.top)
 	}
-	if len(c.cuts) == 0 {
-		return
-	}
-	c.addCalls(fn, 0, 0)
-	slices.SortFunc(fn.Rows, func(a, b gsym.Row) int { return cmp.Compare(a.Address, b.Address) })
+	fn.Inlines = c.appendInlines(fn.Inlines[:0], root, 0)
 }
 
-// share pushes a cut for each part of a run that is in a callee, and adds a row for each that is not.
-func (c *calls) share(fn *gsym.Function, caller run, callees []span.Claim) {
-	done := caller.Start
-	keepUntil := func(address uint64) {
-		if address > done {
-			file, line := c.files.resolve(caller.place)
-			fn.Rows = append(fn.Rows, gsym.Row{Address: done, File: file, Line: line})
-		}
-	}
-	for _, claim := range span.EndingAfter(callees, caller.Start) {
-		part := claim.Intersect(caller.Range)
+// visit adds a row for each part of a node's run that is in none of its callees, and visits the others.
+func (c *calls) visit(fn *gsym.Function, caller int, r run, callees []span.Claim) {
+	done := r.Start
+	for _, claim := range span.EndingAfter(callees, r.Start) {
+		part := claim.Intersect(r.Range)
 		if part.Empty() {
 			break
 		}
-		keepUntil(part.Start)
-		c.cuts = append(c.cuts, cut{run{part, c.runs[claim.Owner].place}, c.siteOf[claim.Owner], caller.place})
+		if part.Start > done {
+			c.addRow(fn, done, r.place)
+		}
+		site := c.siteOf[claim.Owner]
+		callee := c.nodeFor(caller, site, r.place)
+		c.nodes[callee].extend(part)
+		c.visit(fn, callee, run{part, c.runs[claim.Owner].place}, c.callees[site])
 		done = part.End
 	}
-	keepUntil(caller.End)
+	if r.End > done {
+		c.addRow(fn, done, r.place)
+	}
 }
 
-// addCalls pops the cuts from level on. Those of one site and one call's place make an inlined call.
-func (c *calls) addCalls(fn *gsym.Function, level, depth int) {
-	cuts := c.cuts[level:]
-	slices.SortStableFunc(cuts, func(a, b cut) int {
-		if a.site != b.site {
-			return a.site - b.site
-		}
-		return cmp.Or(cmp.Compare(a.call.line, b.call.line), cmp.Compare(a.call.file, b.call.file))
-	})
-	for len(cuts) > 0 {
-		site, call := cuts[0].site, cuts[0].call
-		inner, firstRange := len(c.cuts), len(c.ranges)
-		for ; len(cuts) > 0 && cuts[0].site == site && cuts[0].call == call; cuts = cuts[1:] {
-			c.share(fn, cuts[0].run, c.callees[site])
-			if last := len(c.ranges) - 1; last >= firstRange && c.ranges[last].End == cuts[0].Start {
-				c.ranges[last].End = cuts[0].End
-			} else {
-				c.ranges = append(c.ranges, cuts[0].Range)
-			}
-		}
-		inline := gsym.Inline{Depth: depth, Name: c.module.Inlinee(c.sites[site].inlinee), Ranges: c.ranges[firstRange:]}
-		inline.CallFile, inline.CallLine = c.files.resolve(call)
-		fn.Inlines = append(fn.Inlines, inline)
-		c.addCalls(fn, inner, depth+1)
+func (c *calls) addRow(fn *gsym.Function, address uint64, p place) {
+	file, line := c.files.resolve(p)
+	fn.Rows = append(fn.Rows, gsym.Row{Address: address, File: file, Line: line})
+}
+
+// nodeFor continues a site's latest node, unless the line of the call, or of one around it, has changed.
+func (c *calls) nodeFor(caller, site int, call place) int {
+	if latest := c.latest[site]; latest != none && c.nodes[latest].caller == caller && c.nodes[latest].call == call {
+		return latest
 	}
-	c.cuts = c.cuts[:level]
+	added := c.newNode(caller, site, call)
+	parent := &c.nodes[caller]
+	if parent.lastCallee == none {
+		parent.firstCallee = added
+	} else {
+		c.nodes[parent.lastCallee].next = added
+	}
+	parent.lastCallee = added
+	c.latest[site] = added
+	return added
+}
+
+// newNode reuses the memory for ranges that an earlier function's node had.
+func (c *calls) newNode(caller, site int, call place) int {
+	added := len(c.nodes)
+	c.nodes = slices.Grow(c.nodes, 1)[:added+1]
+	c.nodes[added] = node{site, call, c.nodes[added].ranges[:0], caller, none, none, none}
+	return added
+}
+
+// appendInlines appends the calls inside a node, each right before those inside it.
+func (c *calls) appendInlines(dst []gsym.Inline, caller, depth int) []gsym.Inline {
+	for i := c.nodes[caller].firstCallee; i != none; i = c.nodes[i].next {
+		n := &c.nodes[i]
+		inline := gsym.Inline{Depth: depth, Name: c.module.Inlinee(c.sites[n.site].inlinee), Ranges: n.ranges}
+		inline.CallFile, inline.CallLine = c.files.resolve(n.call)
+		dst = c.appendInlines(append(dst, inline), i, depth+1)
+	}
+	return dst
 }
