@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"slices"
 	"sort"
 
 	"github.com/gsymfs/gsymfs/convert/object"
@@ -51,7 +52,7 @@ func addPublics(c *conversion, publics publicSymbols, known *collected) error {
 		s.Size = publicSize(span.Range{Start: s.Address, End: s.Address + s.Size}, described, unwound)
 		isPublic[s.Address] = true
 	}
-	code, data := publics.code, publics.data
+	code, data := withoutRemainders(publics.code), publics.data
 	if c.files.binary.Format != object.PDB {
 		data = append(data, c.symbols.data...)
 		for _, claim := range c.symbols.claims {
@@ -88,4 +89,21 @@ func publicSize(reach span.Range, described span.Set, unwound []gsym.Range) uint
 		reach.End = min(reach.End, unwound[next-1].End)
 	}
 	return reach.Size()
+}
+
+// withoutRemainders is for reordered code, where a symbol comes once for each part of its reach.
+// If one part is described, so is all of the function, and the parts that remain are not its own.
+func withoutRemainders(publics []object.Symbol) []object.Symbol {
+	isDescribed := map[string]bool{} // only of the names that claim code, which are usually few
+	for _, s := range publics {
+		if s.Size > 0 {
+			isDescribed[string(s.Name)] = false
+		}
+	}
+	for _, s := range publics {
+		if _, claims := isDescribed[string(s.Name)]; claims && s.Size == 0 {
+			isDescribed[string(s.Name)] = true
+		}
+	}
+	return slices.DeleteFunc(publics, func(s object.Symbol) bool { return s.Size > 0 && isDescribed[string(s.Name)] })
 }

@@ -3,6 +3,7 @@ package msvc
 import (
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A symbol is a declaration, in the parts that it is written in.
@@ -29,6 +30,10 @@ func (p *parser) symbol() symbol {
 		return symbol{}
 	}
 	own := p.ownName()
+	if own.kind == initializer && strings.HasPrefix(p.rest, "?") { // of a static member, which is given in full
+		own = ownName{text: p.concat(own.text, "`", p.nested(), "''")}
+		p.expect("@")
+	}
 	scopes := p.scopes()
 	var s symbol
 	var result declarator
