@@ -59,7 +59,7 @@ func convertModules(ctx context.Context, c *conversion, file *pdb.File) ([]modul
 			result := &results[i]
 			result.name = modules.Name(i)
 			result.err = decoder.Decode(i, func(fn *codeview.Function) { result.add(c, i, fn) })
-			if progress := c.options.Progress; progress != nil {
+			if progress := c.options.Progress; progress != nil && total > 0 {
 				progress(done.Add(modules.Size(i)), total)
 			}
 		}

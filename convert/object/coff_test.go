@@ -14,8 +14,8 @@ func TestOtherFilesAreNotTakenForCOFF(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	start := make([]byte, object.MagicSize)
 	for range 100_000 {
-		source.Read(start)
-		copy(start, "\x64\x86") // all that an object file has by way of magic
+		_, _ = source.Read(start) // it cannot fail
+		copy(start, "\x64\x86")   // all that an object file has by way of magic
 		if object.StartsAsBinary(start) {
 			t.Fatalf("%x passes", start)
 		}

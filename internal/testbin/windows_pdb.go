@@ -78,7 +78,10 @@ func LineTable(offset, size int, rows ...uint32) []byte {
 }
 
 // Every module of a [PDB] has the files a.c and b.h, at these offsets.
-const FileA, FileB = 0, 8
+const (
+	FileA = 0
+	FileB = 8
+)
 
 // PDBCode is where the one section of a [PDB] starts.
 const PDBCode = 0x1000
@@ -195,6 +198,7 @@ func SamplePDB() *PDB {
 						InlineSite(imported, []int{12, 2, 0x14})),
 					InlineSite(0x1001, []int{5, 0x400, 12, 4, 0x30})),
 				SeparatedCode(0, 0x100, 0x10),
+				SeparatedCode(0, 0x110, 0),
 				Procedure("made_up", 0x40, 8),
 				Procedure("between", 0x50, 8),
 				Procedure("written", 0x40, 8),

@@ -65,8 +65,11 @@ func (d *Decoder) Decode(m *Module, use func(*Function)) error {
 		d.calls.load(m, &d.files, p.sites(&d.symbols), d.symbols.chunksOf(p))
 		name := d.builder.String(p.name)
 		for _, piece := range p.pieces {
-			d.describe(name, d.symbols.pieces[piece], d.lines.of(piece, d.symbols.pieces[piece]))
-			use(&d.fn)
+			// An empty part is kept only because annotations count it.
+			if code := d.symbols.pieces[piece]; !code.Empty() {
+				d.describe(name, code, d.lines.of(piece, code))
+				use(&d.fn)
+			}
 		}
 	}
 	d.calls.load(m, &d.files, nil, nil)

@@ -25,7 +25,7 @@ func TestAnyPartOfAnyStream(t *testing.T) {
 	streams := make([][]byte, 200) // so that the directory takes several blocks
 	for i := range streams {
 		streams[i] = make([]byte, rng.IntN(3)*rng.IntN(2000))
-		source.Read(streams[i])
+		_, _ = source.Read(streams[i]) // it cannot fail
 	}
 	for name, data := range containers(streams) {
 		f, err := msf.Open(data)
