@@ -32,6 +32,7 @@ var groups = []struct {
 	{"Archives", (*bench).archives},
 	{"Reads", (*bench).reads},
 	{"Listings", (*bench).listings},
+	{"PDB", (*bench).pdb},
 	{"Convert", (*bench).conversions},
 }
 

@@ -145,11 +145,12 @@ func (b *Binary) KernelFunction(symbol string, size uint64) (gsym.Range, error) 
 
 func whyNoSegments(binary *object.Description) error {
 	what := "a .gsym file"
-	if binary.Format.IsSymbolFile() {
+	switch {
+	case binary.Format.IsSymbolFile():
 		what = "a symbol file"
-	} else if binary.DebugOnly {
+	case binary.DebugOnly:
 		what = "a debug-only file"
-	} else if binary.Relocatable {
+	case binary.Relocatable:
 		what = "a relocatable file"
 	}
 	return fmt.Errorf("%w, because %s lacks the segments of the loadable binary", ErrNoSegments, what)

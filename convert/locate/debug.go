@@ -60,7 +60,8 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	if found == nil && link.Name != "" {
 		found = s.try(withDWARF(linked), f.linkPaths(binary.path, link.Name)...)
 	}
-	if found == nil {
+	// A search that finds nothing reads every archive, and a file that names only a PDB has no DWARF to find.
+	if found == nil && (binary.PDBPath() == "" || link.Name != "") {
 		found = s.elsewhere(withDWARF(sameBuild), binary, binary.ID, binary.Format)
 	}
 	if found == nil {

@@ -1,7 +1,7 @@
 // Package locate finds the files that hold a binary's debug data.
 //
-// It tries a fixed list of paths, and lists no folder but a dSYM bundle's. A path
-// inside a binary is never taken from the working directory. A file is used only
+// It tries a fixed list of paths, and lists no folder but a dSYM bundle's or a PE file's; a wider search is its
+// caller's. A path inside a binary is never taken from the working directory. A file is used only
 // if its ID or its checksum shows that it belongs to this very build.
 package locate
 

@@ -36,13 +36,7 @@ func (f *finder) findPDB(binary *candidate) bool {
 	s := search{finder: f}
 	found := s.tryPDBPaths(full, binary)
 	if found == nil {
-		// The index goes by ID alone, so it also has the binary, its copies and other kinds of symbol file.
-		found = s.elsewhere(func(c *candidate) error {
-			if c.Format != object.PDB {
-				return errSkip
-			}
-			return full(c)
-		}, binary, binary.ID)
+		found = s.elsewhere(full, binary, binary.ID, object.PDB)
 	}
 	if found != nil {
 		f.Missing, f.Wanted = nil, nil // they are of DWARF, which was sought first

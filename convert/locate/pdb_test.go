@@ -33,8 +33,8 @@ func TestWhereAPDBIsFound(t *testing.T) {
 	pdb, key := linkWithPDB(t, d, `Z:`+strings.ReplaceAll(d.Join("build/App.pdb"), "/", `\`))
 	options := locate.Options{
 		Roots: []string{d.Join("root")},
-		Elsewhere: func(binary string, _ object.ID) iter.Seq[string] {
-			return slices.Values([]string{binary, d.Join("far/renamed")})
+		Elsewhere: func(string, object.ID, object.Format) iter.Seq2[string, error] {
+			return func(yield func(string, error) bool) { yield(d.Join("far/renamed"), nil) }
 		},
 	}
 	for _, path := range []string{

@@ -1,4 +1,4 @@
-// Package object describes ELF, Mach-O and PE files in one way: where their
+// Package object describes files of each [Format] in one way: where their
 // code is, their symbols, their debug sections and their ID.
 //
 // A [File] maps its input, and the bytes that it hands out are views which last

@@ -21,6 +21,7 @@ func compressible() []byte {
 }
 
 func runXZ(t testing.TB, content []byte, flags ...string) []byte {
+	t.Helper()
 	cmd := exec.Command("xz", flags...)
 	cmd.Stdin = bytes.NewReader(content)
 	stored, err := cmd.Output()

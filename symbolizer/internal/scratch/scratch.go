@@ -52,7 +52,8 @@ const minFree = 64 << 20
 // CheckRoom fails unless a file's disk can spare some more bytes.
 func CheckRoom(f *os.File, size int64) error {
 	var disk unix.Statfs_t
-	if unix.Fstatfs(int(f.Fd()), &disk) != nil || disk.Blocks == 0 || disk.Bavail*uint64(disk.Bsize) >= minFree+uint64(size) {
+	_ = unix.Fstatfs(int(f.Fd()), &disk) // a disk that does not say has no blocks
+	if disk.Blocks == 0 || disk.Bavail*uint64(disk.Bsize) >= minFree+uint64(size) {
 		return nil
 	}
 	return NoRoom(unix.ENOSPC)

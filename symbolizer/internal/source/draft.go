@@ -124,8 +124,9 @@ func (d *Draft) hasGSYMElsewhere() bool {
 	if d.found.ID == "" {
 		return false
 	}
-	for range new(pairing).candidates(d.loader.Pairer, d.watch, Search{Binary: d.inputs[0].File.Name(), ID: d.found.ID}) {
-		return true
+	search := Search{Binary: d.inputs[0].File.Name(), ID: d.found.ID}
+	for path, err := range new(pairing).candidates(d.loader.Pairer, d.watch, search) {
+		return path != "" || err != nil
 	}
 	return false
 }
