@@ -36,6 +36,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/gsymfs/gsymfs/internal/access"
 )
 
 const defaultLockTimeout = 10 * time.Second
@@ -122,7 +124,7 @@ func New(dir string, options Options) (*Store, error) {
 }
 
 // StoreDir returns the one folder in dir that a Store writes to, so that dir can hold other things too.
-func StoreDir(dir string) string { return filepath.Join(dir, "gsymfs-store") }
+func StoreDir(dir string) string { return filepath.Join(dir, access.StoreName) }
 
 // Get returns an entry's content, which the caller closes, or nil and no error for
 // a miss. The store logs its first error, so a caller who can make the entry again

@@ -1,12 +1,16 @@
 package fs
 
 import (
+	_ "embed"
 	"io/fs"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
+
+//go:embed help.txt
+var help []byte
 
 // A controlFolder is .gsymfs/.
 type controlFolder struct{ *tree }
@@ -23,6 +27,7 @@ func (f controlFolder) sourceIDs() *mirror {
 }
 
 func (f controlFolder) list(*request) (l listing, err error) {
+	l.add("help", fuse.S_IFREG)
 	l.add("stats", fuse.S_IFREG)
 	if f.sourceIDs() != nil {
 		l.add(sourceIDsName, fuse.S_IFDIR)
@@ -32,6 +37,8 @@ func (f controlFolder) list(*request) (l listing, err error) {
 
 func (f controlFolder) lookup(_ *request, name string) (node, error) {
 	switch name {
+	case "help":
+		return textFile{help, f.started}, nil
 	case "stats":
 		return statsFile(f), nil
 	case sourceIDsName:

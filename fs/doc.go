@@ -1,14 +1,5 @@
 // Package fs serves a folder of binaries as a read-only FUSE file system.
-//
-//	app.gsym                 the conversion
-//	app/info, app/symbols    what the binary is, and its functions
-//	app/lookup/ADDRESS       frames; also caller/, and both for offsets and relative addresses
-//	app/functions/NAME       a function's rows
-//	app/inlined/NAME         where a function was inlined
-//	core/backtrace           a core file's stacks; also backtrace.json, info, lookup/ and caller/
-//	.build-id/               links by build ID
-//	.proc/PID/lookup/ADDRESS frames in a running process; also caller/
-//	.gsymfs/stats            counters
+// Its help.txt has the paths.
 //
 // Listing a mirrored folder or app/ converts nothing. Reading a binary's files,
 // or looking inside its sub-folders, waits for its conversion.

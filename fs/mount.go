@@ -22,6 +22,8 @@ type Options struct {
 	Symbolizer symbolizer.Options
 	// AllowOther lets all users read the mount, which then uses only files that they all can read.
 	AllowOther bool
+	// Hidden are folders of the source that the tree leaves out, as paths without links.
+	Hidden []string
 	// Observe, if set, is called from any goroutine with each event that is counted, and how long it took.
 	Observe func(Counter, time.Duration)
 }
@@ -35,8 +37,8 @@ type Server struct {
 	done   chan struct{} // closed when the kernel has let go
 }
 
-// Mount serves a folder of binaries at a mount point, and returns once the
-// mount answers. The caller must then call [Server.Serve].
+// Mount serves a folder of binaries at a mount point, and returns once the mount answers. The mount point
+// is made if it is missing, and does not show in the tree if it lies in the source. The caller must then call [Server.Serve].
 func Mount(source, point string, options Options) (*Server, error) {
 	point, err := access.Real(point)
 	if err != nil {

@@ -23,26 +23,26 @@ func explain(err error) error {
 	return errors.New(strings.TrimSpace(err.Error()))
 }
 
-// prepare checks a mount point, and clears a mount there whose server died.
+// prepare checks a mount point, makes it if it is missing, and clears a mount there whose server died.
 func prepare(source, point string) error {
 	processRoot, _ := procroot.Split(point)
 	switch {
 	case processRoot != "":
 		return fmt.Errorf("the mount point %s is under another process's root; run gsymfs there, as with nsenter", point)
-	case access.Within(point, source):
-		return fmt.Errorf("the mount point %s is inside the source %s; choose one outside it", point, source)
+	case point == source:
+		return fmt.Errorf("the mount point %s is the source, and would hide it", point)
 	case access.Within(source, point):
 		return fmt.Errorf("the source %s is inside the mount point %s, which would hide it", source, point)
 	}
 	if err := clearDeadMount(point); err != nil {
 		return err
 	}
-	info, err := os.Stat(point)
-	if err != nil {
-		return fmt.Errorf("the mount point %s: %w", point, errors.Unwrap(err))
-	}
-	if !info.IsDir() {
+	err := os.MkdirAll(point, 0o777)
+	if errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("the mount point %s is not a folder", point)
+	}
+	if err != nil {
+		return fmt.Errorf("the mount point %s cannot be made: %w", point, errors.Unwrap(err))
 	}
 	return nil
 }

@@ -73,6 +73,9 @@ func (r *raw) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out
 	if !ok {
 		return errStale
 	}
+	if isProbe(parent, name) {
+		return fuse.ENOENT
+	}
 	req := newRequest(cancel, in)
 	defer req.end()
 	n, err := interruptible(parent, in.NodeId, &r.calls).lookup(req, name)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -37,15 +36,11 @@ func (r *request) proc(name string) string {
 	if !procIsOurs() {
 		return ""
 	}
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", r.pid, name))
+	data, _ := os.ReadFile(r.procPath(name))
 	return string(data)
 }
 
-// isLister reports whether the caller is a program that stats every entry of a
-// folder and reads none. When in doubt it says no, which costs time, not bytes.
-func (r *request) isLister() bool {
-	return slices.Contains([]string{"ls\n", "du\n", "find\n", "bash\n"}, r.proc("comm"))
-}
+func (r *request) procPath(name string) string { return fmt.Sprintf("/proc/%d/%s", r.pid, name) }
 
 // Deadline, Done, Err and Value make a request a [context.Context].
 

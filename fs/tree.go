@@ -51,6 +51,9 @@ func newTree(source string, options Options) (*tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, folder := range options.Hidden {
+		t.symbolizer.HideFolder(folder)
+	}
 	t.catalog, err = t.symbolizer.Catalog(source)
 	if err != nil {
 		return nil, errors.Join(err, t.symbolizer.Close())

@@ -51,7 +51,7 @@ func (w *world) backtrace(arguments string) stacks {
 func (w *world) backtraceByGDB(binary, core string) stacks {
 	w.t.Helper()
 	all := stacks{}
-	const gdb = `gdb-multiarch -nx -batch -iex "set debug-file-directory $GSYMFS_DEBUG_DIR" -iex "set sysroot ${SYSROOT:-}" `
+	const gdb = `gdb-multiarch -nx -batch -iex "set debug-file-directory ${GSYMFS_DEBUG_DIR#:}" -iex "set sysroot ${SYSROOT:-}" `
 	for line := range strings.SplitSeq(w.Run(gdb+"-x cores/frames.py "+binary+" "+core), "\n") {
 		if fields := strings.Split(line, "\t"); fields[0] == "frame" {
 			all[fields[1]] = append(all[fields[1]], stackLine{fields[2], fields[3], fields[4], fields[5:]})

@@ -31,7 +31,7 @@ type packaged struct{ name, archive, member, address, tool, unpack string }
 
 func (b *bench) firstAndSecondAnswer(p packaged) {
 	b.Run("sync --file-system . && sleep 2") // a file that was just written is checked more dearly
-	ours := fmt.Sprintf("%s lookup --debug-dir /nonexistent %s/%s %s", gsymfs, p.archive, p.member, p.address)
+	ours := fmt.Sprintf("%s lookup --debug-dir= %s/%s %s", gsymfs, p.archive, p.member, p.address)
 	plain := fmt.Sprintf("%s lookup --debug-dir out/usr/lib/debug out/%s %s", gsymfs, p.member, p.address)
 	unpacked := func(int) float64 {
 		b.Run("rm -rf out && mkdir out")

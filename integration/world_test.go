@@ -22,7 +22,7 @@ func furnish(dir string) (env []string, err error) {
 	env = []string{
 		"CFLAGS=@" + flags,
 		"GSYMFS_CACHE=" + filepath.Join(dir, "cache"),
-		"GSYMFS_DEBUG_DIR=" + filepath.Join(dir, "debug"),
+		"GSYMFS_DEBUG_DIR=:" + filepath.Join(dir, "debug"),
 		"AWS_SHARED_CREDENTIALS_FILE=" + filepath.Join(dir, "credentials"),
 		"GORACE=atexit_sleep_ms=0 halt_on_error=1",
 	}

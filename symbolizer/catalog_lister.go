@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/gsymfs/gsymfs/internal/access"
@@ -100,6 +101,9 @@ func (l lister) entriesFor(dir, name string, open opener) ([]Entry, error) {
 		return nil, err
 	case vfs.StoppedAtFile(err):
 		return l.entriesPast(dir, name, err)
+	case access.InStore(info.Path) || info.IsDir() && slices.Contains(l.symbolizer.hidden, info.Path):
+		_ = f.Close() // it may be nil
+		return nil, nil
 	case info.IsDir():
 		return l.folderEntries(Entry{Name: name, Target: Target{Path: path}, File: fileOf(info)}, info.Path != path), nil
 	case f == nil:

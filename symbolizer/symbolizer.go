@@ -32,6 +32,7 @@ const (
 // conversion, and so do all paths with the same content. Make one with [New].
 type Symbolizer struct {
 	policy       access.Policy
+	hidden       []string // folders that catalogs leave out
 	early        bool
 	stallTimeout time.Duration
 	observe      func(Event)
@@ -144,6 +145,9 @@ func (s *Symbolizer) HideMount(point string, device uint64) {
 	s.policy.Mount = point
 	s.policy.MountDevice = device
 }
+
+// HideFolder leaves a folder out of all catalogs. It takes a path without links, and must be called before s is used.
+func (s *Symbolizer) HideFolder(path string) { s.hidden = append(s.hidden, path) }
 
 // Locate finds the debug files of a binary, on this machine or through debuginfod,
 // for a caller who reads or converts them itself.

@@ -1,18 +1,16 @@
 package main
 
 import (
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/gsymfs/gsymfs/cache"
 	"github.com/gsymfs/gsymfs/cache/remote"
-	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -28,17 +26,28 @@ func searchOptions(c *cli.Context, log *slog.Logger) symbolizer.Options {
 	}
 }
 
-// debugDirs returns nil for the default. As for gdb, one value may list several folders with colons.
+// debugDirs returns the folders that are given, and then the default unless an empty one is among them.
+// As for gdb, one value may list several with colons.
 func debugDirs(c *cli.Context) []string {
-	list := strings.Join(c.StringSlice("debug-dir"), string(filepath.ListSeparator))
-	if list == "" {
-		return nil
+	dirs := []string{} // to the engine, nil would mean the default
+	keepsDefault := true
+	for _, list := range c.StringSlice("debug-dir") {
+		for dir := range strings.SplitSeq(list, string(filepath.ListSeparator)) {
+			if dir == "" {
+				keepsDefault = false
+			} else {
+				dirs = append(dirs, dir)
+			}
+		}
 	}
-	return slices.DeleteFunc(filepath.SplitList(list), func(dir string) bool { return dir == "" })
+	if keepsDefault {
+		dirs = append(dirs, locate.DefaultRoot)
+	}
+	return dirs
 }
 
-// engineOptions is searchOptions with the two caches. The local one must lie outside the readOnly folders.
-func engineOptions(c *cli.Context, store cache.Options, readOnly ...string) (symbolizer.Options, error) {
+// engineOptions is searchOptions with the two caches.
+func engineOptions(c *cli.Context, store cache.Options) (symbolizer.Options, error) {
 	options := searchOptions(c, store.Log)
 	if location := c.String("remote-cache"); location != "" {
 		bucket, err := remote.Open(location, store.Log)
@@ -52,19 +61,14 @@ func engineOptions(c *cli.Context, store cache.Options, readOnly ...string) (sym
 		store.Log.Warn("there is no cache, so answers come uncached", "error", err)
 		return options, nil
 	}
-	for _, folder := range readOnly {
-		if access.Within(cache.StoreDir(dir), folder) {
-			return options, fmt.Errorf("the cache %s is inside %s, which gsymfs does not write to; choose another with --cache", dir, folder)
-		}
-	}
 	options.Cache, err = openStore(c, dir, store)
 	return options, err
 }
 
 // commandOptions is engineOptions for a command that answers, logs to standard error, and leaves its cache writes behind.
-func commandOptions(c *cli.Context, readOnly ...string) (symbolizer.Options, error) {
+func commandOptions(c *cli.Context, _ ...string) (symbolizer.Options, error) {
 	detach := os.Getpid() != 1 // the end of a container's first process kills the rest
-	options, err := engineOptions(c, cache.Options{Detach: detach, Log: newLogger(c, os.Stderr)}, readOnly...)
+	options, err := engineOptions(c, cache.Options{Detach: detach, Log: newLogger(c, os.Stderr)})
 	options.Batch = true
 	options.LazyGSYM = true
 	options.Early = options.Bucket == nil // a bucket may have the whole conversion, or else wants it

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -19,11 +21,12 @@ func mountCommand() *cli.Command {
 	return &cli.Command{
 		Name: "mount", ArgsUsage: "SOURCE MOUNTPOINT", Usage: "serve a folder of binaries as a file system",
 		Description: `Serves until SIGINT, SIGTERM or an unmount. Each binary is converted when first read.
+MOUNTPOINT is made if it is missing, and may lie in SOURCE. Its .gsymfs/help explains the tree.
 
-   gsymfs mount --daemon ./build /mnt/syms
-   cat /mnt/syms/app/lookup/0x4010a0
-   ls /mnt/syms/app/functions
-   llvm-gsymutil /mnt/syms/app.gsym --address 0x4010a0`,
+   gsymfs mount --daemon . syms
+   cat syms/app/lookup/0x4010a0
+   ls syms/app/functions
+   llvm-gsymutil syms/app.gsym --address 0x4010a0`,
 		Flags: sharedFlags(
 			switchFlag("daemon", "return once the mount answers, and serve in the background"),
 			switchFlag("allow-other", "let all users read the mount, which then uses only files that they all can read"),
@@ -51,7 +54,7 @@ func mount(c *cli.Context) error {
 		return err
 	}
 	log := newLogger(c, detached.logWriter())
-	engine, err := engineOptions(c, cache.Options{Log: log}, source, point)
+	engine, err := engineOptions(c, cache.Options{Log: log})
 	if err != nil {
 		return err
 	}
@@ -61,6 +64,14 @@ func mount(c *cli.Context) error {
 		}
 	}
 	options := fs.Options{Symbolizer: engine, AllowOther: c.Bool("allow-other")}
+	if dir, err := cacheDir(c); err == nil { // or else there is no cache
+		if err := checkCachePlace(dir, source, point); err != nil {
+			return err
+		}
+		if holdsOnlyStore(dir) {
+			options.Hidden = []string{dir}
+		}
+	}
 	if address := c.String("metrics"); address != "" {
 		server, err := metrics.Serve(address)
 		if err != nil {
@@ -84,6 +95,22 @@ func mount(c *cli.Context) error {
 		log.Warn("cannot detach", "error", err)
 	}
 	return server.Serve(ctx)
+}
+
+func checkCachePlace(dir, source, point string) error {
+	switch store := cache.StoreDir(dir); {
+	case access.Within(store, point):
+		return fmt.Errorf("the cache %s is inside the mount point %s; choose another with --cache", dir, point)
+	case access.Within(source, store):
+		return fmt.Errorf("the source %s is inside the cache", source)
+	}
+	return nil
+}
+
+// holdsOnlyStore reports whether a cache's folder has nothing of the user's in it.
+func holdsOnlyStore(dir string) bool {
+	entries, _ := os.ReadDir(dir) // one that is missing has nothing
+	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != access.StoreName })
 }
 
 func unmountCommand() *cli.Command {

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"log/slog"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
@@ -12,6 +13,9 @@ import (
 // sharedFlags returns the flags that every command takes, after its own.
 func sharedFlags(own ...cli.Flag) []cli.Flag {
 	env := func(name string) []string { return []string{"GSYMFS_" + name} }
+	if os.Getenv("GSYMFS_DEBUG_DIR") == "" { // scripts empty a variable to mean the default, and not to drop it
+		_ = os.Unsetenv("GSYMFS_DEBUG_DIR") // the name is valid
+	}
 	return append(own,
 		&cli.StringFlag{
 			Name: "cache", EnvVars: env("CACHE"), Usage: "keep conversions in `DIR`",
@@ -22,8 +26,8 @@ func sharedFlags(own ...cli.Flag) []cli.Flag {
 			DefaultText: "10GiB, or a larger size that it was given before",
 		},
 		&cli.StringSliceFlag{
-			Name: "debug-dir", EnvVars: env("DEBUG_DIR"), Usage: "look for debug files in `DIR`; repeatable",
-			DefaultText: locate.DefaultRoot, KeepSpace: true,
+			Name: "debug-dir", EnvVars: env("DEBUG_DIR"), Usage: "look for debug files in `DIR` too; repeatable; an empty one drops " + locate.DefaultRoot,
+			KeepSpace: true,
 		},
 		&cli.StringSliceFlag{Name: "debuginfod", EnvVars: env("DEBUGINFOD"), Usage: "download missing debug files from `URL`; repeatable"},
 		&cli.StringFlag{Name: "remote-cache", EnvVars: env("REMOTE_CACHE"), Usage: "share conversions through `s3://BUCKET/PREFIX`"},

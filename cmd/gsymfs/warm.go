@@ -78,7 +78,7 @@ func warm(c *cli.Context) error {
 
 func (t *tally) newSymbolizer(c *cli.Context, source string) (*symbolizer.Symbolizer, error) {
 	store := cache.Options{LockTimeout: warmLockTimeout, Log: newLogger(c, t.bar.errors())}
-	options, err := engineOptions(c, store, source)
+	options, err := engineOptions(c, store)
 	if err != nil {
 		return nil, err
 	}
