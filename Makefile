@@ -15,7 +15,7 @@ ROUNDS   = 0
 
 # The tag leaves out the writer of the man page, which would slow every start.
 build:
-	CGO_ENABLED=0 go build -tags urfave_cli_no_docs -o bin/gsymfs ./cmd/gsymfs
+	CGO_ENABLED=0 go build -tags urfave_cli_no_docs -trimpath -o bin/gsymfs ./cmd/gsymfs
 
 demo: build
 	@scripts/need demo
