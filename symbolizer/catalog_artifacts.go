@@ -58,22 +58,33 @@ func (c *Catalog) Artifact(id BuildID, kind ArtifactKind) (Artifact, error) {
 func (c *Catalog) firstArtifact(id BuildID, wants func(summary.Slice) bool) (Artifact, error) {
 	isWanted := func(s summary.Slice) bool { return s.ID == id && s.Format != 0 && !s.Format.IsSymbolFile() && wants(s) }
 	for e, err := range c.seek(quest{id: id, wants: isWanted}) {
-		if err == nil && !e.InArchive {
-			_, _, err = c.reread(&e) // it may have changed since the scan
+		if err != nil { // a client would remember a miss
+			return Artifact{}, err
 		}
-		if err == nil {
-			var now File
-			now, err = c.symbolizer.Stat(e.Target.Path)
-			if err == nil && isWanted(e.slice) && (now == e.File || !e.InArchive) {
-				e.File = now
-				return artifactOf(e), nil
-			}
+		err = c.refresh(&e)
+		if err == nil && isWanted(e.slice) {
+			return artifactOf(e), nil
 		}
 		if err := onlyShortage(err); err != nil {
 			return Artifact{}, err
 		}
 	}
 	return Artifact{}, fs.ErrNotExist
+}
+
+// refresh brings an entry up to date, since it may have changed after the scan. One in an archive that has is stale.
+func (c *Catalog) refresh(e *Entry) error {
+	now, err := c.symbolizer.Stat(e.Target.Path)
+	switch {
+	case err != nil:
+		return err
+	case e.InArchive && now != e.File:
+		return ErrStale
+	case !e.InArchive:
+		e.File = now
+		_, _, err = c.reread(e)
+	}
+	return err
 }
 
 func artifactOf(e Entry) Artifact {

@@ -84,7 +84,7 @@ func (c *Copy) score() int {
 // pair puts a loadable copy first if the best has no code, and the search for debug files will lead from the one to the other.
 func (c *Catalog) pair(copies []Copy) {
 	i := slices.IndexFunc(copies, func(c Copy) bool { return c.Loadable && c.ID == copies[0].ID })
-	if i <= 0 || copies[0].ID == "" || !c.symbolizer.pairer.covers(copies[0].Target.Path) {
+	if i <= 0 || copies[0].ID == "" || !copies[0].slice.ServesBinary() || !c.symbolizer.pairer.covers(copies[0].Target.Path) {
 		return
 	}
 	loadable := copies[i]

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // An index is some entries by ID and by name. It never changes.
@@ -16,6 +17,9 @@ type index struct {
 
 	// These are shortages that made it miss files, and files or their IDs.
 	missedFile, missedID error
+	// passedOver says why an archive's index is empty until the time to retry.
+	passedOver error
+	retry      time.Time
 }
 
 // An idKey is as much of an ID as every format keeps. Breakpad cuts or pads one to this size.

@@ -73,7 +73,7 @@ func wordsOf(path string) (words []string) {
 }
 
 // seek yields what a quest wants: from the folders nearby, then from all files on disk, and last from archives.
-// It can yield a file twice. An error is a shortage, which may have hidden one.
+// It can yield a file twice. An error comes last, and is a shortage or says that an archive was passed over.
 func (c *Catalog) seek(q quest) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		offer := func(x *index) bool {
@@ -90,18 +90,20 @@ func (c *Catalog) seek(q quest) iter.Seq2[Entry, error] {
 		}
 		s := c.currentScan()
 		missed := s.onDisk.missedID
+		var passedOver error
 		if s != early && !offerAll(offer, s.readSoFar()) {
 			return
 		}
 		for _, a := range q.nearestFirst(s.archives) {
 			x := a.index(c)
 			missed = cmp.Or(missed, x.missedID)
+			passedOver = cmp.Or(passedOver, x.passedOver)
 			if !offer(x) {
 				return
 			}
 		}
-		if missed != nil {
-			yield(Entry{}, missed)
+		if err := cmp.Or(missed, passedOver); err != nil {
+			yield(Entry{}, err)
 		}
 	}
 }
@@ -122,7 +124,7 @@ func (s *scan) readSoFar() iter.Seq[*index] {
 			return
 		}
 		for _, a := range s.archives {
-			if x := a.read.Load(); x != nil && !yield(x) {
+			if x := a.known(); x != nil && !yield(x) {
 				return
 			}
 		}
@@ -133,7 +135,7 @@ func (s *scan) readSoFar() iter.Seq[*index] {
 func (q quest) nearestFirst(archives []*archiveIndex) []*archiveIndex {
 	var read, unread []*archiveIndex
 	for _, a := range archives {
-		if a.read.Load() != nil {
+		if a.known() != nil {
 			read = append(read, a)
 		} else {
 			unread = append(unread, a)
@@ -184,5 +186,5 @@ func (c *Catalog) mayHaveMore(q quest, tried []string) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.archives, func(a *archiveIndex) bool { return a.read.Load() == nil })
+	return slices.ContainsFunc(s.archives, func(a *archiveIndex) bool { return a.known() == nil })
 }

@@ -3,20 +3,16 @@ package symbolizer
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/parallel"
-	"github.com/gsymfs/gsymfs/internal/shortage"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/scratch"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
 )
@@ -158,46 +154,4 @@ func (c *Catalog) saveSummaries(known, met summaries) {
 // summariesKey goes by paths, since unlike a conversion a summary answers nothing: each file that it leads to is checked.
 func (c *Catalog) summariesKey() pool.Key {
 	return sha256.Sum256(fmt.Appendf(nil, "summaries %d %q %t %d", summary.Version, c.Paths(), c.policy().Public, os.Getuid()))
-}
-
-// An archiveIndex is that of one version of an archive, which is read at its first use.
-type archiveIndex struct {
-	Entry
-	read atomic.Pointer[index]
-}
-
-// index is empty for an archive that cannot be read. After a fault that may pass, the next call tries again.
-func (a *archiveIndex) index(c *Catalog) *index {
-	if x := a.read.Load(); x != nil {
-		return x
-	}
-	members, err := c.membersOf(a.Target.Path)
-	x := newIndex(members)
-	if _, isDamaged := errors.AsType[*ArchiveError](err); err == nil || isDamaged {
-		a.read.Store(x)
-	}
-	if shortage.Is(err) || errors.Is(err, scratch.ErrNoFolder) {
-		x.missedFile, x.missedID = err, err
-	}
-	return x
-}
-
-// wholeIndex reads every archive, on all cores.
-func (s *scan) wholeIndex(c *Catalog) *index {
-	if len(s.archives) == 0 {
-		return s.onDisk
-	}
-	if x := s.whole.Load(); x != nil {
-		return x
-	}
-	parts := make([]*index, len(s.archives))
-	_ = parallel.Each(len(parts), func(i int) error {
-		parts[i] = s.archives[i].index(c)
-		return nil
-	})
-	x := mergeIndexes(slices.Insert(parts, 0, s.onDisk))
-	if x.missedID == nil {
-		s.whole.Store(x)
-	}
-	return x
 }

@@ -53,7 +53,7 @@ func (m *coreModule) search(ctx context.Context) (findings, error) {
 // byID goes on to the next place, which costs more, only while that could improve the answer.
 func (s *moduleSearch) byID(id BuildID, likely []string) error {
 	catalog := s.core.catalog
-	// If the search for debug files covers the catalog, one binary leads to the rest, and no more need be unpacked.
+	// If the search for debug files covers the catalog, the best binary leads to the rest, and no more need be unpacked.
 	isPaired := !slices.ContainsFunc(catalog.Paths(), func(path string) bool { return !s.core.symbolizer.pairer.covers(path) })
 	places := []place{at(slices.Concat(catalog.singles, likely, locate.IDPaths(s.core.symbolizer.loader.DebugDirs, id)))}
 	if catalog.dir == "" { // one that is listed keeps its scan, which is then the cheaper
@@ -86,7 +86,7 @@ func (s *moduleSearch) byID(id BuildID, likely []string) error {
 			return err
 		}
 		slices.SortStableFunc(s.files, func(a, b *moduleFile) int { return cmp.Compare(b.detail, a.detail) })
-		if firstWithCode(s.files) != nil && (isPaired || s.files[0].detail == locate.WholeDWARF) {
+		if firstWithCode(s.files) != nil && (s.files[0].detail == locate.WholeDWARF || s.core.symbolizer.pairer.hasDWARF(s.files[0])) {
 			break
 		}
 	}

@@ -64,7 +64,7 @@ func (c *Catalog) membersMappedBy(m *Mapping) (choices []Mapping) {
 		return nil
 	}
 	for _, a := range c.currentScan().archives {
-		if a.Name != name {
+		if a.Name != name || m.CheckFile(a.File) != nil {
 			continue
 		}
 		if inside := c.symbolizer.inMember(m, a.Target.Path); inside != nil {

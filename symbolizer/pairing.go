@@ -101,13 +101,23 @@ func (p *pairer) familyOf(archive string) []string {
 	return family
 }
 
-// debugQuest wants the files that can add to a binary's answers. It passes over a mere
-// copy with symbols, since to open one in each release could unpack every archive.
 func debugQuest(search source.Search) quest {
-	wants := func(s summary.Slice) bool {
-		return s.Format == search.Format && (s.DebugOnly || s.Detail >= locate.PartialDWARF)
-	}
+	wants := func(s summary.Slice) bool { return s.Format == search.Format && s.ServesBinary() }
 	return quest{from: search.Binary, id: search.ID, wants: wants}
+}
+
+// hasDWARF reports whether a file of a module seems to have its DWARF somewhere. It opens none.
+func (p *pairer) hasDWARF(f *moduleFile) bool {
+	if f.headers == nil {
+		return false
+	}
+	wants := func(s summary.Slice) bool {
+		return s.ID == f.id && s.Format == f.headers.Format && s.Detail == locate.WholeDWARF
+	}
+	for _, err := range p.seek(quest{from: f.handle.Name(), id: f.id, wants: wants}) {
+		return err == nil
+	}
+	return false
 }
 
 // Candidates implements [source.Pairer].

@@ -28,6 +28,17 @@ func (f *finder) findBreakpad(binary *candidate) bool {
 	return true
 }
 
+// hasBreakpadAtHand reports whether a usual place has the binary's symbol file. It records nothing.
+func (f *finder) hasBreakpadAtHand(binary *candidate) bool {
+	probe := finder{Options: f.Options, Found: new(Found), pool: f.pool}
+	probe.Elsewhere = nil
+	found := probe.searchForBreakpad(binary)
+	if found != nil {
+		found.discard()
+	}
+	return found != nil
+}
+
 func (f *finder) searchForBreakpad(binary *candidate) *candidate {
 	if !binary.HasImageStart || binary.Format == object.PDB {
 		return nil
@@ -49,10 +60,10 @@ func checkBreakpad(c, binary *candidate) error {
 	case binary.ID == "":
 		// For ELF, dump_syms then hashes the first 4 KiB of code, which many rebuilds leave as it is.
 		return errors.New("the binary has no build ID to match it by")
+	case c.Age != binary.Age && asGUID(c.ID) == asGUID(binary.ID):
+		return fmt.Errorf("it does not match: its age is %d, not %d", c.Age, binary.Age)
 	case c.ID != binary.ID && c.ID != asGUID(binary.ID):
 		return mismatch(c.ID, binary.ID)
-	case c.Age != binary.Age:
-		return fmt.Errorf("it does not match: its age is %d, not %d", c.Age, binary.Age)
 	}
 	return nil
 }

@@ -60,8 +60,7 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	if found == nil && link.Name != "" {
 		found = s.try(withDWARF(linked), f.linkPaths(binary.path, link.Name)...)
 	}
-	// A search that finds nothing reads every archive, and a file that names only a PDB has no DWARF to find.
-	if found == nil && (binary.PDBPath() == "" || link.Name != "") {
+	if found == nil && f.isWorthSeekingDWARF(binary, link) {
 		found = s.elsewhere(withDWARF(sameBuild), binary, binary.ID, binary.Format)
 	}
 	if found == nil {
@@ -80,6 +79,12 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	}
 	again := search{finder: f} // s would skip a path that it has tried
 	return again.try(check, symbolsOnly)
+}
+
+// isWorthSeekingDWARF weighs a search that, if it finds nothing, reads every archive. A file that names
+// only a PDB has no DWARF to find, and one with a Breakpad file beside it has its lines.
+func (f *finder) isWorthSeekingDWARF(binary *candidate, link object.DebugLink) bool {
+	return f.Elsewhere != nil && (binary.PDBPath() == "" || link.Name != "") && !f.hasBreakpadAtHand(binary)
 }
 
 func mismatch(got, want object.ID) error {

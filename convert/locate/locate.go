@@ -33,7 +33,8 @@ type Options struct {
 	// access as Open. The default is [os.ReadDir].
 	ReadDir func(path string) ([]string, error)
 	// Elsewhere, if set, is asked after the usual places. It yields the paths of files in a format whose ID
-	// starts with the same 16 bytes, those nearest to the binary first. An error fails the search.
+	// starts with the same 16 bytes, those nearest to the binary first. An error that is transient fails
+	// the search, and any other is a warning.
 	Elsewhere func(binary string, id object.ID, format object.Format) iter.Seq2[string, error]
 	// Fetch, if set, is asked last for the debug file with a build ID.
 	// It returns [fs.ErrNotExist] if there is none to be had.

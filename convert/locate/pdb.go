@@ -65,7 +65,7 @@ func checkPDB(c, binary *candidate) error {
 	switch {
 	case c.Format != object.PDB:
 		return errors.New("it is not a PDB")
-	case c.ID != binary.ID:
+	case asGUID(c.ID) != asGUID(binary.ID):
 		return mismatch(c.ID, binary.ID)
 	case c.Age != binary.Age:
 		return fmt.Errorf("it does not match: its age is %d, not %d", c.Age, binary.Age)
@@ -134,7 +134,7 @@ func (f *finder) storePaths(binary *candidate, name string) (paths []string) {
 	if above := filepath.Dir(dir); strings.EqualFold(filepath.Base(above), filepath.Base(binary.path)) {
 		stores = append(stores, filepath.Dir(above))
 	}
-	key := fmt.Sprintf("%X%X", string(binary.ID), binary.Age)
+	key := fmt.Sprintf("%X%X", string(asGUID(binary.ID)), binary.Age)
 	for _, store := range stores {
 		paths = append(paths, filepath.Join(store, name, key, name))
 		for _, name := range slices.Compact([]string{name, strings.ToLower(name)}) {

@@ -60,7 +60,7 @@ func (s *search) elsewhere(check func(*candidate) error, binary *candidate, id o
 		return nil
 	}
 	for path, err := range s.Elsewhere(binary.path, id, format) {
-		s.failure = err
+		s.tolerate(err)
 		if c := s.try(check, path); c != nil || s.failure != nil {
 			return c
 		}

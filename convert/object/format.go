@@ -1,6 +1,9 @@
 package object
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+)
 
 // A Format is a kind of file that describes code.
 type Format uint8
@@ -30,6 +33,15 @@ func StartsAsBinary(start []byte) bool {
 func isELF(data []byte) bool { return bytes.HasPrefix(data, []byte(elfMagic)) }
 
 func (f *File) readHeaders(arch string) error {
+	err := f.readFormat(arch)
+	// An incremental link keeps the GUID, so that alone does not name a build.
+	if f.Age > 1 {
+		f.ID = ID(binary.BigEndian.AppendUint32([]byte(f.ID), f.Age))
+	}
+	return err
+}
+
+func (f *File) readFormat(arch string) error {
 	switch {
 	case isELF(f.data):
 		f.Format = ELF

@@ -27,7 +27,7 @@ var ErrNotBinary = errors.New("not a binary")
 // needs something that this package does not know.
 var ErrUnsupported = errors.New("not supported")
 
-// An ID names one build: an ELF build ID, a Mach-O UUID or a PE GUID.
+// An ID names one build: an ELF build ID, a Mach-O UUID, or a PE GUID with any age past 1.
 // It holds raw bytes, and is empty if the file has none.
 type ID string
 

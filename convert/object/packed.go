@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 
 	"github.com/gsymfs/gsymfs/internal/mmap"
@@ -32,7 +31,7 @@ func readPackedStart(r io.Reader) ([]byte, error) {
 	n, err := io.ReadFull(r, start)
 	start = start[:n]
 	switch {
-	case isIOError(err):
+	case packed.IsIOError(err):
 		return nil, err
 	case isCore(start):
 		return nil, errCore
@@ -46,11 +45,6 @@ func isCore(start []byte) bool {
 	return isELF(start) && typeOf(start) == elf.ET_CORE || isMachO(start) && machoTypeOf(start) == machoCore
 }
 
-func isIOError(err error) bool {
-	_, ok := errors.AsType[*fs.PathError](err)
-	return ok
-}
-
 // checkPacked returns the start of the binary that f holds. It needs little time and memory.
 func checkPacked(f *os.File) ([]byte, error) {
 	r, err := packed.OpenStart(f)
@@ -62,7 +56,7 @@ func checkPacked(f *os.File) ([]byte, error) {
 }
 
 func compressionError(err error) error {
-	if isIOError(err) {
+	if packed.IsIOError(err) {
 		return err
 	}
 	return fmt.Errorf("%w: its compression is damaged: %w", ErrNotBinary, err)
@@ -86,7 +80,7 @@ func unpackAll(ctx context.Context, r io.Reader) (*mmap.Region, error) {
 	return mmap.Collect(func(w io.Writer) error {
 		n, err := io.Copy(w, io.LimitReader(contextReader{ctx, r}, MaxPackedSize+1))
 		switch {
-		case shortage.Is(err) || isIOError(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		case shortage.Is(err) || packed.IsIOError(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 			return err
 		case err != nil:
 			return fmt.Errorf("the compressed data is damaged or cut off: %w", err)

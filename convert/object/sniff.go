@@ -17,7 +17,7 @@ import (
 // Mach-O file, and one empty string for any other. A damaged binary counts, so
 // that opening it can say what is wrong. An error means that f could not be read.
 func Sniff(f *os.File) (arches []string, err error) {
-	head, err := startOf(f)
+	head, err := StartOf(f)
 	if err != nil {
 		return nil, err
 	}
@@ -52,11 +52,12 @@ func Sniff(f *os.File) (arches []string, err error) {
 
 // HasMagic is [StartsAsBinary] for a file.
 func HasMagic(f *os.File) bool {
-	start, _ := startOf(f) // what cannot be read has none
+	start, _ := StartOf(f) // what cannot be read has none
 	return StartsAsBinary(start)
 }
 
-func startOf(f *os.File) ([]byte, error) {
+// StartOf returns the first [MagicSize] bytes of a file, or as many as it has.
+func StartOf(f *os.File) ([]byte, error) {
 	start := make([]byte, MagicSize)
 	n, err := f.ReadAt(start, 0)
 	if errors.Is(err, io.EOF) {

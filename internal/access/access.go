@@ -17,6 +17,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/gsymfs/gsymfs/internal/fileid"
 )
 
@@ -211,6 +213,13 @@ type PastFileError struct {
 	Path string
 	File Info
 	Rest string // what follows the file in the path
+}
+
+// Identity returns one that differs if the file does, or the rest of the path, which links may have a say in.
+func (e *PastFileError) Identity() Identity {
+	identity := e.File.Identity
+	identity.Inode ^= xxh3.HashString(e.Rest)
+	return identity
 }
 
 func (e *PastFileError) Error() string { return unix.ENOENT.Error() }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -58,6 +57,8 @@ type Member struct {
 	Name   string // clean and relative
 	Number int    // its place among all entries
 	Size   int64
+	// Modified is in seconds since 1970, or 0 if the archive does not say exactly.
+	Modified int64
 	// Target is a Symlink's text, or the Name of the Regular member that a HardLink shares.
 	Target string
 	// Offset is where a member of a zip file lies if it is not compressed, and otherwise 0.
@@ -79,7 +80,7 @@ func Is(f io.ReaderAt) (bool, error) {
 // formatOf returns nil for no archive, and an error only if the file cannot be read.
 func formatOf(f io.ReaderAt) (format, error) {
 	start := make([]byte, tarBlockSize)
-	if _, err := f.ReadAt(start, 0); isIOError(err) {
+	if _, err := f.ReadAt(start, 0); packed.IsIOError(err) {
 		return nil, err
 	}
 	switch {
@@ -100,17 +101,12 @@ func formatOf(f io.ReaderAt) (format, error) {
 		_, err = io.ReadFull(content, start)
 	}
 	switch {
-	case isIOError(err):
+	case packed.IsIOError(err):
 		return nil, err
 	case err == nil && isTar(start):
 		return readTar, nil
 	}
 	return nil, nil
-}
-
-func isIOError(err error) bool {
-	_, ok := errors.AsType[*fs.PathError](err)
-	return ok
 }
 
 // Walk visits the files and links of an archive, and stops at the first error. A member's
@@ -179,7 +175,7 @@ func (r refusal) Error() string { return string(r) }
 func explain(err error) error {
 	_, isRefusal := errors.AsType[refusal](err)
 	switch {
-	case err == nil || isRefusal || isIOError(err) || errors.Is(err, ErrTooMany) || errors.Is(err, ErrTooLarge):
+	case err == nil || isRefusal || packed.IsIOError(err) || errors.Is(err, ErrTooMany) || errors.Is(err, ErrTooLarge):
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF):
 		return ErrCutOff

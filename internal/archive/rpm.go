@@ -49,6 +49,7 @@ func readCPIO(payload io.Reader, visit Visitor) error {
 			return err
 		}
 		m := Member{Kind: kindOfMode(header.Mode), Name: header.Name, Size: header.Size, Target: header.Linkname}
+		m.Modified = header.ModTime.Unix()
 		if m.Kind == Regular && header.Links > 1 {
 			err = links.visit(header.Inode, m, r, visit)
 		} else {

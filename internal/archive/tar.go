@@ -27,6 +27,7 @@ func readTar(f *io.SectionReader, visit Visitor) error {
 				return err
 			}
 			m := Member{Kind: tarKinds[header.Typeflag], Name: header.Name, Size: header.Size, Target: header.Linkname}
+			m.Modified = header.ModTime.Unix()
 			if err := visit(m, r); err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zstd"
@@ -15,11 +16,28 @@ import (
 	"github.com/gsymfs/gsymfs/internal/packed"
 )
 
-// IsZip reports whether a file is a zip file, in which to pass over a member costs nothing.
-func IsZip(f io.ReaderAt) bool {
+// A Zip is a zip file, the one kind of archive whose members can be read in any order.
+type Zip struct{ files []*zip.File }
+
+// OpenZip reads a zip file's directory. It returns nil for any other file.
+func OpenZip(f *io.SectionReader) (*Zip, error) {
 	start := make([]byte, 4)
-	_, err := f.ReadAt(start, 0)
-	return err == nil && isZip(start)
+	if _, err := f.ReadAt(start, 0); err != nil || !isZip(start) {
+		return nil, err
+	}
+	r, err := openZip(f)
+	if err != nil {
+		return nil, explain(err)
+	}
+	return &Zip{r.File}, nil
+}
+
+// Open returns the content of the member that [Walk] gives a number.
+func (z *Zip) Open(number int) (io.ReadCloser, error) {
+	if number >= len(z.files) {
+		return nil, ErrCutOff
+	}
+	return z.files[number].Open()
 }
 
 // isZip also takes a file with no members.
@@ -90,6 +108,9 @@ func decompressor(unpack packed.Unpacker) zip.Decompressor {
 
 func visitZipped(file *zip.File, visit Visitor) (err error) {
 	m := Member{Name: strings.ReplaceAll(file.Name, `\`, "/"), Size: int64(file.UncompressedSize64)} // as PowerShell has written them
+	if file.Modified.Location() != time.UTC {                                                        // which stands for MS-DOS's local time, in steps of two seconds
+		m.Modified = file.Modified.Unix()
+	}
 	content := &lazyReader{open: file.Open}
 	defer content.Close()
 	switch mode := file.Mode(); {

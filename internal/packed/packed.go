@@ -6,6 +6,7 @@ import (
 	"compress/bzip2"
 	"errors"
 	"io"
+	"io/fs"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -75,3 +76,9 @@ func unpackGzip(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
 // IsTrailingData reports whether an error says only that what follows a whole stream
 // is not another. bsdtar pads its gzip output with zeros when that is a pipe.
 func IsTrailingData(err error) bool { return errors.Is(err, gzip.ErrHeader) }
+
+// IsIOError reports whether an error from a stream is a failure to read its file, and so says nothing of its content.
+func IsIOError(err error) bool {
+	_, ok := errors.AsType[*fs.PathError](err)
+	return ok
+}

@@ -332,3 +332,17 @@ func BenchmarkRead(b *testing.B) {
 		}
 	}
 }
+
+func TestCallsThatSplitPastTheLimit(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("MODULE Linux x86_64 000000000000000000000000000000000 a\nFILE 0 a.c\nINLINE_ORIGIN 0 in\nFUNC 1000 200 0 f\n")
+	for i := range 0x200 {
+		fmt.Fprintf(&text, "INLINE 0 %d 0 0 %x 1\n", i+1, 0x1000+i)
+	}
+	for depth := 1; depth < 0x200; depth++ {
+		fmt.Fprintf(&text, "INLINE %d 1 0 0 1000 200\n", depth)
+	}
+	if got := read(t, text.String()+"1000 200 7 0\n").at(t, 0x1000); strings.Contains(got, "a.c") || !strings.HasPrefix(got, "f") {
+		t.Errorf("got %.100s, want only the name", got)
+	}
+}

@@ -16,9 +16,10 @@ type callTree struct {
 	calls  []gsym.Inline // in the file's order
 	ranges []span.Range  // of all the calls, to allocate seldom
 
-	callers []span.Set
-	levels  [][]span.Claim // the disjoint ranges at each depth, whose owners index calls
-	nested  []gsym.Inline
+	callers   []span.Set
+	levels    [][]span.Claim // the disjoint ranges at each depth, whose owners index calls
+	nested    []gsym.Inline
+	maxRanges int
 }
 
 func (t *callTree) reset() { t.calls, t.ranges = t.calls[:0], t.ranges[:0] }
@@ -31,11 +32,15 @@ func (t *callTree) add(call gsym.Inline, first int) {
 	}
 }
 
-// nest returns the calls of a function. They last until the next reset.
-func (t *callTree) nest(function span.Range) []gsym.Inline {
+// maxSplit bounds the parts that a range is split into among its callers, on average. Without it a file could grow with its square.
+const maxSplit = 64
+
+// nest returns the calls of a function, unless they split past that. They last until the next reset.
+func (t *callTree) nest(function span.Range) (calls []gsym.Inline, ok bool) {
 	if t.isNested() {
-		return t.calls
+		return t.calls, true
 	}
+	t.maxRanges = (1 + maxSplit) * len(t.ranges)
 	t.levels = t.levels[:0]
 	for i, call := range t.calls {
 		for len(t.levels) <= call.Depth {
@@ -50,7 +55,7 @@ func (t *callTree) nest(function span.Range) []gsym.Inline {
 	}
 	t.nested = t.nested[:0]
 	t.descend(0, []span.Range{function})
-	return t.nested
+	return t.nested, len(t.ranges) <= t.maxRanges
 }
 
 // isNested reports whether each call lies within the last one a level up.
@@ -72,7 +77,7 @@ func (t *callTree) isNested() bool {
 
 // descend appends the parts of the calls at a depth that lie within a caller's ranges, each followed by those inside it.
 func (t *callTree) descend(depth int, caller []span.Range) {
-	if depth == len(t.levels) {
+	if depth == len(t.levels) || len(t.ranges) > t.maxRanges {
 		return
 	}
 	var inside []span.Claim

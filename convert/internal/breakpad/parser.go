@@ -28,6 +28,7 @@ type parser struct {
 	fn       gsym.Function
 	multiple bool
 	lostCall bool // an INLINE is damaged, so a row may be put down to the wrong function
+	lastCall int  // the offset of its record
 	rows     []row
 	calls    callTree
 }
@@ -165,6 +166,7 @@ func (p *parser) readInline(l *line) {
 		call.CallFile = p.path(l, file)
 	}
 	p.calls.add(call, first)
+	p.lastCall = l.offset
 }
 
 func (p *parser) loseCall(l *line) {
@@ -176,8 +178,7 @@ func (p *parser) loseCall(l *line) {
 func (p *parser) endFunction() {
 	if !p.fn.Empty() {
 		if !p.lostCall {
-			p.fn.Rows = appendRows(p.fn.Rows, p.rows)
-			p.fn.Inlines = p.calls.nest(p.fn.Range)
+			p.describeFunction()
 		}
 		if record, err := p.builder.Encode(&p.fn); err == nil { // what it rejects has been ruled out
 			p.Functions = append(p.Functions, Function{record, p.multiple})
@@ -186,6 +187,16 @@ func (p *parser) endFunction() {
 	p.fn = gsym.Function{Rows: p.fn.Rows[:0]}
 	p.rows, p.lostCall, p.skipping = p.rows[:0], false, false
 	p.calls.reset()
+}
+
+func (p *parser) describeFunction() {
+	calls, ok := p.calls.nest(p.fn.Range)
+	if !ok {
+		p.damage.note(p.lastCall, "is among INLINE records that overlap past the limit, so its function has only a name")
+		return
+	}
+	p.fn.Rows = appendRows(p.fn.Rows, p.rows)
+	p.fn.Inlines = calls
 }
 
 // appendRows sorts rows, and appends them with a row of no line for each gap.

@@ -23,6 +23,7 @@ type calls struct {
 	claims, flattened []span.Claim
 
 	nodes  []node // of the function being described, which is the first
+	visits int    // that are left
 	latest []int  // for each site, its last node so far, or none
 }
 
@@ -89,6 +90,10 @@ func (c *calls) loadLevel(first, end int, chunks []span.Range) []span.Claim {
 	return c.flattened[from:]
 }
 
+// maxMeanDepth bounds the work for each run of a procedure, which could otherwise grow with the square of its records.
+// A function past it has only a name.
+const maxMeanDepth = 256
+
 // describe sets the rows and inlined calls of fn, whose code some ascending runs cover.
 func (c *calls) describe(fn *gsym.Function, outermost []run) {
 	c.nodes = c.nodes[:0]
@@ -98,18 +103,24 @@ func (c *calls) describe(fn *gsym.Function, outermost []run) {
 	}
 	root := c.newNode(none, none, place{})
 	fn.Rows = fn.Rows[:0]
+	c.visits = maxMeanDepth * (len(outermost) + len(c.runs))
 	for _, r := range outermost {
 		c.visit(fn, root, r, c.top)
+	}
+	if c.visits < 0 {
+		fn.Rows, fn.Inlines = fn.Rows[:0], fn.Inlines[:0]
+		return
 	}
 	fn.Inlines = c.appendInlines(fn.Inlines[:0], root, 0)
 }
 
 // visit adds a row for each part of a node's run that is in none of its callees, and visits the others.
 func (c *calls) visit(fn *gsym.Function, caller int, r run, callees []span.Claim) {
+	c.visits--
 	done := r.Start
 	for _, claim := range span.EndingAfter(callees, r.Start) {
 		part := claim.Intersect(r.Range)
-		if part.Empty() {
+		if part.Empty() || c.visits < 0 {
 			break
 		}
 		if part.Start > done {

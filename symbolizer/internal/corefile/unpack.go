@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 
 	"golang.org/x/sync/errgroup"
@@ -23,7 +22,7 @@ func Is(f io.ReaderAt) (bool, error) {
 		defer content.Close()
 		_, err = readHeader(content)
 	}
-	if _, isIO := errors.AsType[*fs.PathError](err); isIO {
+	if packed.IsIOError(err) {
 		return false, err
 	}
 	return err == nil, nil

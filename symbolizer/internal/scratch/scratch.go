@@ -24,27 +24,22 @@ func Create() (*os.File, error) {
 	}
 	f, err := create(os.TempDir())
 	if err != nil {
-		return nil, &folderError{err}
+		// Only a shortage stays the cause: a missing folder must not pass for the absence of what was to be unpacked.
+		if !shortage.Is(err) {
+			err = fmt.Errorf("%w: %s", ErrNoFolder, err.Error())
+		}
+		return nil, err
 	}
 	return f, nil
 }
 
-// A folderError keeps its cause from passing for the absence of the file that was to be unpacked.
-type folderError struct{ cause error }
-
-func (e *folderError) Error() string {
-	return "it cannot be unpacked; set TMPDIR to a local folder: " + e.cause.Error()
-}
-
-func (e *folderError) Unwrap() error {
-	if shortage.Is(e.cause) {
-		return e.cause
-	}
-	return ErrNoFolder
-}
-
 // ErrNoFolder means that no folder takes such a file.
-var ErrNoFolder = errors.New("no folder for scratch files")
+var ErrNoFolder = errors.New("it cannot be unpacked; set TMPDIR to a local folder")
+
+// IsFault reports whether an error is the lack of a folder or of room for such a file.
+func IsFault(err error) bool {
+	return errors.Is(err, ErrNoFolder) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG)
+}
 
 // minFree is the room that unpacking leaves to the machine's other programs.
 const minFree = 64 << 20

@@ -51,14 +51,30 @@ func (a *attempt) givenGSYM() (Result, error) {
 	}
 	search := Search{Binary: a.found.Inputs[0].File.Name(), ID: a.found.ID}
 	for path, err := range a.pairing.candidates(a.Pairer, a.watch, search) {
-		if err == nil {
+		switch {
+		case err == nil:
 			result, err = a.gsymAt(path)
+		case !locate.IsTransient(err): // the search for DWARF has warned of it
+			continue
 		}
 		if !errors.Is(err, errNext) {
 			return result, err
 		}
 	}
 	return Result{}, errNext
+}
+
+func (a *attempt) hasGSYMBeside(id object.ID) bool {
+	if a.target.Path == "" {
+		return false
+	}
+	f, err := a.watch.Open(gsymPath(a.target))
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	got, err := summary.GSYMID(f)
+	return err == nil && got == id
 }
 
 func (a *attempt) gsymAt(path string) (Result, error) {

@@ -3,12 +3,16 @@ package source
 import (
 	"bytes"
 	"encoding/gob"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/fileid"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
 )
@@ -29,6 +33,7 @@ type memo struct {
 type memoPath struct {
 	Path    string
 	Digest  access.Digest // of the file on disk that it leads to or into; zero for none
+	Inside  string        // what it names in that file
 	IsInput bool          // an input is that file, or in it
 }
 
@@ -41,7 +46,7 @@ func (a *attempt) memoName() string {
 
 // writeMemo is for the result of converting the files at hand. It reports whether it wrote one.
 func (a *attempt) writeMemo(result Result) bool {
-	if !a.watch.HasMembers() && !a.pairing.paired || a.Cache == store.None {
+	if !a.watch.HasMembers() && !a.pairing.paired || a.pairing.incomplete || a.Cache == store.None {
 		return false
 	}
 	m := memo{
@@ -49,12 +54,12 @@ func (a *attempt) writeMemo(result Result) bool {
 		DebugFiles: result.DebugFiles, Missing: result.Missing, Warnings: result.Warnings,
 	}
 	for _, path := range a.watch.Paths() {
-		digest, identity, err := a.digestOnDisk(path)
-		if err != nil || identity != a.watch.Identity(path) {
+		p, identity, err := a.look(path)
+		if err != nil {
 			return false
 		}
-		isInput := slices.ContainsFunc(a.found.Inputs, func(in locate.Input) bool { return a.watch.OnDisk(in.File) == identity })
-		m.Paths = append(m.Paths, memoPath{Path: path, Digest: digest, IsInput: isInput})
+		p.IsInput = slices.ContainsFunc(a.found.Inputs, func(in locate.Input) bool { return a.watch.OnDisk(in.File) == identity })
+		m.Paths = append(m.Paths, p)
 	}
 	var value bytes.Buffer
 	if gob.NewEncoder(&value).Encode(m) != nil {
@@ -72,8 +77,8 @@ func (a *attempt) followMemo() (Result, bool) {
 	}
 	result := Result{Description: m.Description, DebugFiles: m.DebugFiles, Missing: m.Missing, Warnings: m.Warnings}
 	for _, p := range m.Paths {
-		digest, identity, err := a.digestOnDisk(p.Path)
-		if err != nil || digest != p.Digest {
+		now, identity, err := a.look(p.Path)
+		if err != nil || now.Digest != p.Digest || now.Inside != p.Inside {
 			return Result{}, false
 		}
 		if p.IsInput {
@@ -101,20 +106,23 @@ func (a *attempt) readMemo() (m memo, ok bool) {
 	return m, note != nil && gob.NewDecoder(bytes.NewReader(note)).Decode(&m) == nil
 }
 
-// digestOnDisk returns the digest and the identity of the file that a path leads to or into. It unpacks nothing.
-func (a *attempt) digestOnDisk(path string) (access.Digest, access.Identity, error) {
-	file, err := a.watch.OpenOnDisk(path)
-	if locate.IsTransient(err) {
-		return access.Digest{}, access.Identity{}, err
+// look returns what is at a path now, and the identity of that on disk. It unpacks nothing.
+func (a *attempt) look(path string) (memoPath, access.Identity, error) {
+	file, err := a.watch.Note(path)
+	p := memoPath{Path: path, Inside: file.Inside}
+	if err != nil || file.Stamp == (access.Stamp{}) {
+		return p, access.Identity{}, err
 	}
-	if err != nil {
-		return access.Digest{}, a.watch.Identity(path), nil
-	}
-	defer file.Close()
 	life := store.BinaryLife
-	if file.IsEntered {
+	if file.Inside != "" {
 		life = store.ArchiveLife
 	}
-	digest, err := a.digester.Digest(a.ctx, store.Opened(file.File), file.Stamp, life)
-	return digest, file.Stamp.Identity, err
+	in := locate.Input{Reopen: func() (*os.File, error) {
+		return fileid.Reopen(a.Access.OpenFile, file.Path, file.Stamp.Identity)
+	}}
+	p.Digest, err = a.digester.Digest(a.ctx, in.Use, file.Stamp, life)
+	if errors.Is(err, fs.ErrPermission) { // the load had nothing from it either
+		err = nil
+	}
+	return p, file.Stamp.Identity, err
 }

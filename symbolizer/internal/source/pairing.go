@@ -7,6 +7,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/outage"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/tracker"
 )
 
@@ -20,6 +21,7 @@ type Search struct {
 // A Pairer finds debug data by ID.
 type Pairer interface {
 	// Candidates yields the paths of files that may have it, the nearest first. It reads no more than it must.
+	// An error that is not transient says that a place was passed over.
 	Candidates(Search) iter.Seq2[string, error]
 	// HasMore reports whether Candidates may now yield a path besides some. It does not take long.
 	HasMore(search Search, tried []string) bool
@@ -33,8 +35,9 @@ type miss struct {
 
 // pairing is what the searches of one load have come to.
 type pairing struct {
-	misses []miss
-	paired bool // one has found what it sought
+	misses     []miss
+	incomplete bool // one has had to pass over an archive
+	paired     bool // one has found what it sought
 }
 
 // candidates is [Pairer.Candidates] for a load, which a later candidate is to outdate.
@@ -42,6 +45,10 @@ func (p *pairing) candidates(pairer Pairer, watch *tracker.Watch, search Search)
 	return func(yield func(string, error) bool) {
 		var tried []string
 		for path, err := range pairer.Candidates(search) {
+			if err != nil {
+				p.incomplete = true
+				watch.ExpireAfter(outage.Cooldown)
+			}
 			if !yield(path, err) {
 				p.paired = true
 				return
@@ -67,6 +74,9 @@ func (a *attempt) stillMisses(m miss) bool {
 func (a *attempt) locateOptions() locate.Options {
 	options := a.LocateOptions(a.target.Arch, a.watch.Open)
 	options.Elsewhere = func(binary string, id object.ID, format object.Format) iter.Seq2[string, error] {
+		if a.hasGSYMBeside(id) { // the usual places come first
+			return func(func(string, error) bool) {}
+		}
 		return a.pairing.candidates(a.Pairer, a.watch, Search{binary, id, format})
 	}
 	return options

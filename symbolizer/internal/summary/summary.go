@@ -2,8 +2,6 @@
 package summary
 
 import (
-	"errors"
-	"io"
 	"os"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
@@ -50,6 +48,10 @@ type Slice struct {
 	UnpackedSize int64
 }
 
+// ServesBinary reports whether a search for debug data takes the slice. It passes over a mere
+// copy with symbols, since to open one in each release could unpack every archive.
+func (s Slice) ServesBinary() bool { return s.DebugOnly || s.Detail >= locate.PartialDWARF }
+
 // IsLoadable reports whether the slice holds its code.
 func (s Slice) IsLoadable() bool { return s.Format != 0 && !s.DebugOnly }
 
@@ -64,13 +66,12 @@ func Of(f *os.File) (File, error) {
 
 // Glance is [Of], but leaves a compressed binary unread, since its headers come at the price of unpacking it all.
 func Glance(f *os.File) (File, error) {
-	start, err := startOf(f)
+	start, err := object.StartOf(f)
 	switch {
 	case err != nil:
 		return File{}, err
 	case gsym.HasMagic(start):
-		id, err := GSYMID(f)
-		return File{Kind: GSYM, Slices: []Slice{{ID: id, Detail: locate.PartialDWARF}}}, onlyTransient(err)
+		return ofGSYM(f)
 	case object.StartsAsBinary(start):
 		return ofObject(f)
 	}
@@ -98,13 +99,16 @@ func unread(arches []string) File {
 	return file
 }
 
-func startOf(f *os.File) ([]byte, error) {
-	start := make([]byte, object.MagicSize)
-	n, err := f.ReadAt(start, 0)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return start[:n], err
+func ofGSYM(f *os.File) (File, error) {
+	var slice Slice
+	err := ReadGSYM(f, func(r *gsym.Reader) error {
+		slice.ID = object.ID(r.Header().UUID)
+		if hasLines := r.NumFiles() > 1; hasLines {
+			slice.Detail = locate.PartialDWARF // it yields to the DWARF
+		}
+		return nil
+	})
+	return File{Kind: GSYM, Slices: []Slice{slice}}, onlyTransient(err)
 }
 
 // ofObject is for a file that starts as a binary does.

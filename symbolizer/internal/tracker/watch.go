@@ -18,7 +18,7 @@ import (
 type Watch struct {
 	files    *vfs.FS
 	stamp    func(*os.File) (access.Stamp, error)
-	paths    map[string]access.Stamp // zero for a path with nothing to read; the archive's for one into an archive
+	paths    map[string]access.Stamp // zero for a path with nothing to read
 	opened   map[*os.File]openedFile
 	checked  time.Time // since when every path is known to have been as stamped
 	expires  time.Time // zero for never
@@ -181,7 +181,7 @@ func IdentityAt(policy *access.Policy, path string) access.Identity {
 // identityOf ignores folders and devices, whose times change for other reasons.
 func identityOf(info access.Info, err error) access.Identity {
 	if past, ok := errors.AsType[*access.PastFileError](err); ok {
-		return past.File.Identity
+		return past.Identity()
 	}
 	if !info.IsRegular() {
 		return access.Identity{}

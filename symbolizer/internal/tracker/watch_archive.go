@@ -7,6 +7,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/fileid"
 )
 
 // ErrInArchive is how a quick watch refuses a member. It ends a search for debug files, which would otherwise go on without it.
@@ -48,19 +49,35 @@ func (w *Watch) Keep(f *os.File) { w.files.Keep(f, w.opened[f].info) }
 
 // A DiskFile is what a path leads to or into.
 type DiskFile struct {
-	*os.File
-	Stamp     access.Stamp
-	IsEntered bool // the path goes on past it
+	Path   string       // without links
+	Stamp  access.Stamp // zero if there is none
+	Inside string       // the rest of a path that goes on past it
 }
 
-// OpenOnDisk is Open, but for a path into an archive it opens the archive.
-func (w *Watch) OpenOnDisk(path string) (DiskFile, error) {
-	f, stamp, err := w.openStamped(path)
-	w.note(path, stamp)
+// Note is Open for a caller who needs only to know what is on disk. It unpacks nothing, and
+// stamps no file twice. It fails if a path no longer leads where it did, or cannot tell.
+func (w *Watch) Note(path string) (DiskFile, error) {
+	info, err := w.files.Disk.Stat(path)
+	identity := identityOf(info, err)
+	if was, seen := w.paths[path]; seen && was.Identity != identity {
+		return DiskFile{}, fileid.ErrChanged
+	}
 	past, isEntered := errors.AsType[*access.PastFileError](err)
 	if isEntered {
-		f, stamp, err = w.openStamped(past.File.Path)
-		w.note(past.File.Path, stamp)
+		w.note(path, access.Stamp{Identity: identity})
+		file, err := w.Note(past.File.Path)
+		file.Inside = past.Rest
+		return file, err
 	}
-	return DiskFile{f, stamp, isEntered}, err
+	stamp, seen := w.paths[path]
+	if !seen {
+		var f *os.File
+		f, stamp, err = w.openStamped(path)
+		_ = f.Close() // it may be nil
+		w.note(path, stamp)
+	}
+	if locate.IsTransient(err) {
+		return DiskFile{}, err
+	}
+	return DiskFile{Path: info.Path, Stamp: stamp}, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/archive"
 	"github.com/gsymfs/gsymfs/internal/fileid"
+	"github.com/gsymfs/gsymfs/internal/packed"
 	"github.com/gsymfs/gsymfs/internal/stall"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/scratch"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
@@ -127,6 +128,5 @@ func (v *FS) readContents(a *Archive, f *os.File) (c contents, err error) {
 }
 
 func (v *FS) isMachineFault(err error) bool {
-	_, ofFile := errors.AsType[*os.PathError](err)
-	return ofFile || locate.IsTransient(err) || errors.Is(err, scratch.ErrNoFolder) || v.ctx.Err() != nil
+	return packed.IsIOError(err) || locate.IsTransient(err) || errors.Is(err, scratch.ErrNoFolder) || v.ctx.Err() != nil
 }

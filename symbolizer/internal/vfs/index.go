@@ -29,6 +29,7 @@ type indexedFile struct {
 	summary.File
 	Number       int
 	Size, Offset int64
+	Modified     int64
 }
 
 // An index is contents with their folders.
@@ -114,7 +115,7 @@ func (a *Archive) stat(at access.Info, name string) (Info, bool) {
 		return info, ok
 	}
 	file, isFile := a.Files[resolved]
-	m.File, m.number = file.File, file.Number
+	m.File, m.file = file.File, file
 	info.Mode, info.Size = syscall.S_IFREG, file.Size
 	return info, ok && isFile
 }

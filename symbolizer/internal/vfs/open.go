@@ -3,7 +3,6 @@ package vfs
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,7 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gsymfs/gsymfs/internal/archive"
+	"golang.org/x/sys/unix"
+
 	"github.com/gsymfs/gsymfs/internal/fileid"
 	"github.com/gsymfs/gsymfs/internal/mmap"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
@@ -32,7 +32,20 @@ func (v *FS) OpenMember(info Info) (*os.File, error) {
 		}
 	}
 	defer f.Close()
+	if err := setModified(f, info.Member.file.Modified); err != nil {
+		return nil, err
+	}
 	return mmap.DupAs(f, info.Path)
+}
+
+// setModified gives a copy its member's time, by which a debug map knows its objects. It leaves
+// alone one that has it, since to set it again would change the identity of a copy that is in use.
+func setModified(f *os.File, seconds int64) error {
+	info, err := f.Stat()
+	if err != nil || seconds <= 0 || info.ModTime().Unix() == seconds {
+		return err
+	}
+	return os.NewSyscallError("futimes", unix.Futimes(int(f.Fd()), []unix.Timeval{{Sec: seconds}, {Sec: seconds}}))
 }
 
 // Keep has the cache keep a member that is open as f, so that the next process need not unpack its archive.
@@ -54,7 +67,7 @@ func (v *FS) Keep(f *os.File, info Info) {
 const maxKeptSize = 1 << 30
 
 func (m *Member) key() pool.Key {
-	return sha256.Sum256(fmt.Appendf(nil, "member %d %x %d", indexVersion, m.archive.digest, m.number))
+	return sha256.Sum256(fmt.Appendf(nil, "member %d %x %d", indexVersion, m.archive.digest, m.file.Number))
 }
 
 // fromCache returns nil for a miss. An entry that is damaged is one.
@@ -70,16 +83,12 @@ func (v *FS) fromCache(m *Member) *os.File {
 
 func (v *FS) unpack(m *Member) (f *os.File, err error) {
 	err = v.withUnpacker(m.archive, m.at.Path, func(u *unpacker) error {
-		if u.spool.has(m.number) {
-			f, err = u.spool.open(m.number)
+		if u.spool.has(m.file.Number) {
+			f, err = u.spool.open(m.file.Number)
 			return err
 		}
 		defer v.Unpacked(time.Now())
-		if archive.IsZip(u.file) {
-			f, err = v.unzip(u.file, m)
-		} else {
-			f, err = u.open(m.number)
-		}
+		f, err = u.open(m.file)
 		// The pass stops short of the checksum, but it passed when these bytes were indexed.
 		return cmp.Or(m.archive.stamp.Verify(u.file, u.file), err)
 	})
@@ -88,21 +97,6 @@ func (v *FS) unpack(m *Member) (f *os.File, err error) {
 		return nil, err
 	}
 	return f, nil
-}
-
-// unzip goes straight to a member, as only a zip file allows.
-func (v *FS) unzip(file *os.File, wanted *Member) (f *os.File, err error) {
-	err = archive.Walk(v.ctx, io.NewSectionReader(file, 0, wanted.at.Size), func(m archive.Member, content io.Reader) error {
-		if m.Number != wanted.number {
-			return nil
-		}
-		f, err = copyOf(content, m.Size)
-		return cmp.Or(err, errStopped)
-	})
-	if errors.Is(err, errStopped) {
-		return f, nil
-	}
-	return nil, cmp.Or(err, errEnd)
 }
 
 // withUnpacker lends the unpacker of an archive, which is at a path. After an error the next use gets a new one.

@@ -9,26 +9,24 @@ import (
 	"io"
 	"iter"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/archive"
 	"github.com/gsymfs/gsymfs/internal/packed"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
 )
 
 // An unpacker is one pass over an archive, which goes on only as far as it is asked to.
 // It keeps each member that may be of use, so that asking for them in any order costs no second pass.
 type unpacker struct {
-	file  *os.File
-	spool spool
-	ended atomic.Bool
+	file     *os.File
+	spool    spool
+	ended    atomic.Bool
+	zip      func() (*archive.Zip, error) // nil for any other kind
+	unpacked atomic.Int64                 // the bytes that its compressed members have come to
 
 	mu      sync.Mutex
 	next    func() (archive.Member, bool)
@@ -40,6 +38,7 @@ type unpacker struct {
 // newUnpacker takes over a file.
 func newUnpacker(ctx context.Context, file *os.File, size int64) *unpacker {
 	u := &unpacker{file: file}
+	u.zip = sync.OnceValues(func() (*archive.Zip, error) { return archive.OpenZip(io.NewSectionReader(file, 0, size)) })
 	u.next, u.stop = iter.Pull(func(yield func(archive.Member) bool) {
 		defer u.ended.Store(true)
 		buffered := bufio.NewReaderSize(nil, peekSize)
@@ -114,62 +113,26 @@ func (u *unpacker) member(i int) (archive.Member, error) {
 // errEnd is not [io.EOF], which an archive that is cut off can give.
 var errEnd = errors.New("the archive has no more members")
 
-// open returns a file with the content of the member that has a number.
-func (u *unpacker) open(number int) (*os.File, error) {
-	for i := 0; !u.spool.has(number); i++ {
+// open returns a copy of a member. In a zip file it goes straight there.
+func (u *unpacker) open(file indexedFile) (*os.File, error) {
+	zip, err := u.zip()
+	if err != nil {
+		return nil, err
+	}
+	if zip != nil {
+		content, err := zip.Open(file.Number)
+		if err != nil {
+			return nil, err
+		}
+		defer content.Close()
+		return copyOf(content, file.Size)
+	}
+	for i := 0; !u.spool.has(file.Number); i++ {
 		if _, err := u.member(i); err != nil {
 			return nil, err
 		}
 	}
-	return u.spool.open(number)
-}
-
-// contents goes to the archive's end, and reads the headers of each member while the next are unpacked.
-func (u *unpacker) contents() (contents, error) {
-	var readers errgroup.Group
-	readers.SetLimit(runtime.GOMAXPROCS(0))
-	files := map[string]*indexedFile{}
-	links := map[string]string{}
-	var err error
-	for i := 0; err == nil; i++ {
-		var m archive.Member
-		m, err = u.member(i)
-		linked := files[m.Target]
-		// As when it is unpacked, a later member replaces an earlier one of its name.
-		delete(files, m.Name)
-		delete(links, m.Name)
-		switch {
-		case m.Kind == archive.Symlink:
-			links[m.Name] = m.Target
-		case m.Kind == archive.HardLink && linked != nil:
-			files[m.Name] = linked
-		case m.Kind == archive.Regular:
-			file := &indexedFile{Number: m.Number, Size: m.Size, Offset: m.Offset}
-			files[m.Name] = file
-			readers.Go(func() error { return u.summarize(file) })
-		}
-	}
-	if err := readers.Wait(); err != nil {
-		return contents{}, err
-	}
-	if !errors.Is(err, errEnd) {
-		return contents{}, err
-	}
-	c := contents{Files: make(map[string]indexedFile, len(files)), Links: links}
-	for name, file := range files {
-		c.Files[name] = *file
-	}
-	return c.withUsefulLinks(), nil
-}
-
-func (u *unpacker) summarize(file *indexedFile) error {
-	f, err := u.spool.open(file.Number)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	file.File, err = summary.Of(f)
-	return err
+	return u.spool.open(file.Number)
 }
 
 // Size is what the unpacker counts for in its pool, whose bound is meant for memory. The spool is

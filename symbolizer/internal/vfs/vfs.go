@@ -69,7 +69,7 @@ type Member struct {
 	archive *Archive
 	at      access.Info // the archive's file
 	name    string      // without links; empty for the top
-	number  int
+	file    indexedFile
 }
 
 // ArchivePath returns the path, without links, of the archive that holds the member.
