@@ -77,3 +77,14 @@ func (p *proxy) refuseUploads(w http.ResponseWriter, r *http.Request) {
 }
 
 func neverAnswer(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+
+// requireToken refuses the requests whose Authorization header is not the secret.
+func requireToken(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != secret {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		next(w, r)
+	}
+}

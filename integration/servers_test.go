@@ -40,19 +40,20 @@ func get(url string) (string, error) {
 }
 
 // startS3 serves the folder s3/symbols as a bucket, and makes its prefix "team" the world's remote cache.
-func (w *world) startS3() (s3 *process, url string) {
+// The flags are versitygw's.
+func (w *world) startS3(flags ...string) (s3 *process, url string) {
 	w.t.Helper()
 	host := fmt.Sprint("127.0.0.1:", w.freePort())
 	url = "http://" + host
 	w.Run("mkdir -p s3/symbols")
-	s3 = w.start(fmt.Sprintf("versitygw --access key --secret %s --port %s posix %s", secret, host, w.Join("s3")))
+	s3 = w.start(fmt.Sprintf("versitygw --access key --secret %s --port %s %s posix %s", secret, host, strings.Join(flags, " "), w.Join("s3")))
 	w.until("the S3 server answers", func() bool {
 		_, err := get(url)
 		return err == nil
 	})
 	w.setenv("AWS_ENDPOINT_URL="+url, "AWS_ACCESS_KEY_ID=key", "AWS_SECRET_ACCESS_KEY="+secret, "GSYMFS_REMOTE_CACHE=s3://symbols/team")
-	// Not even a fault in the program may lead it to the user's settings, or to real instance metadata.
-	w.setenv("AWS_CONFIG_FILE="+w.Join("aws-config"), "AWS_EC2_METADATA_SERVICE_ENDPOINT="+url)
+	// Not even a fault in the program may lead it to the user's settings, to real instance metadata, or to Amazon.
+	w.setenv("AWS_CONFIG_FILE="+w.Join("aws-config"), "AWS_EC2_METADATA_SERVICE_ENDPOINT="+url, "HTTPS_PROXY="+url, "NO_PROXY=localhost")
 	return s3, url
 }
 

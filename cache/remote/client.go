@@ -3,127 +3,125 @@ package remote
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
+	"log/slog"
 	"net/url"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
-	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/gsymfs/gsymfs/internal/outage"
 )
 
-// defaultRegion is what servers other than Amazon's expect. Amazon's names the right one.
-const defaultRegion = "us-east-1"
-
-// errNoCredentials leaves out the cause, which can quote what a credential process printed.
-var errNoCredentials = errors.New("the source of credentials that the AWS settings name gave none")
-
-// A client is the SDK's client for the bucket's region. It is made at the first
-// request, so that an answer from the local cache does not wait for the AWS files.
+// A client sends a bucket's requests to the right server and region, with current keys. It reads
+// the AWS files at the first transfer, so that an answer from the local cache does not wait for them.
 type client struct {
-	endpoint  *url.URL // nil for Amazon's
-	transport http.RoundTripper
+	name     string
+	endpoint *url.URL // the variables', which outranks the profile's; or nil
+	log      *slog.Logger
+	login    *outage.Prerequisite
+	keys     keyring
 
-	mu  sync.Mutex
-	sdk *s3.Client
+	mu     sync.Mutex // held by connect, which sets the next two
+	server *outage.Server
+	sdk    atomic.Pointer[s3.Client] // replaced when the bucket's region is learnt
 }
 
-// do runs a request, and once more if the server says that the bucket is in another region.
-func (c *client) do(ctx context.Context, request func(*s3.Client) error) error {
-	sdk, err := c.load(ctx)
-	if err != nil {
-		return err
-	}
-	err = request(sdk)
-	region := responseOf(err).Header.Get("X-Amz-Bucket-Region")
-	if region == "" || region == sdk.Options().Region {
-		return err
-	}
-	sdk = s3.New(sdk.Options(), func(o *s3.Options) { o.Region = region })
-	c.mu.Lock()
-	c.sdk = sdk
-	c.mu.Unlock()
-	return request(sdk)
+func newClient(name string, endpoint *url.URL, log *slog.Logger) *client {
+	return &client{name: name, endpoint: endpoint, log: log, login: outage.NewPrerequisite(name, "the credentials", log)}
 }
 
-func (c *client) load(ctx context.Context) (*s3.Client, error) {
+// transfer is [outage.Server.Do], once there are credentials. The wait for them is
+// kept apart, so that their source and the bucket are not blamed for each other's faults.
+func (c *client) transfer(ctx context.Context, policy outage.Policy, object string, run func(context.Context) error) error {
+	if err := c.login.Await(ctx, policy.Timeout, c.prepare); err != nil {
+		return err
+	}
+	return c.server.Do(ctx, policy, object, run)
+}
+
+// request sends one request of a transfer. It does so again if the server says
+// that the bucket is in another region, or that the keys are stale and there are newer ones.
+func (c *client) request(ctx context.Context, send func(*s3.Client) error) error {
+	sdk := c.sdk.Load()
+	keys := c.keys.current()
+	err := send(sdk)
+	if region := regionOf(err); region != "" && region != sdk.Options().Region {
+		sdk = s3.New(sdk.Options(), func(o *s3.Options) { o.Region = region })
+		c.sdk.Store(sdk)
+		err = send(sdk)
+	}
+	if !isStaleKey(err) {
+		return err
+	}
+	c.keys.reject(keys)
+	if err := c.keys.refresh(ctx); err != nil {
+		return err
+	}
+	if c.keys.current() == keys {
+		return err
+	}
+	return send(sdk)
+}
+
+func (c *client) prepare(ctx context.Context) error {
+	if err := c.connect(ctx); err != nil {
+		return err
+	}
+	return c.keys.refresh(ctx)
+}
+
+// connect sets up the server and the SDK's client, unless that is done. It sends nothing.
+func (c *client) connect(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.sdk != nil {
-		return c.sdk, nil
+	if c.server != nil {
+		return nil
 	}
 	settings, err := loadSettings(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c.sdk = s3.NewFromConfig(settings, c.configure)
-	return c.sdk, nil
+	endpoint, err := c.chooseEndpoint(settings)
+	if err != nil {
+		return err
+	}
+	amazon := &url.URL{Scheme: "https", Host: "s3.amazonaws.com"}
+	c.server = outage.NewServer(c.name, cmp.Or(endpoint, amazon), rootsOf(settings), c.log)
+	c.keys.use(settings.Credentials)
+	c.sdk.Store(s3.NewFromConfig(settings, func(o *s3.Options) { c.configure(o, endpoint) }))
+	return nil
 }
 
-// loadSettings reads the AWS variables and files. Keys in the variables are enough,
-// so then a profile that is absent or unusable, and meant for other tools, is no fault.
-func loadSettings(ctx context.Context) (aws.Config, error) {
-	settings, err := config.LoadDefaultConfig(ctx,
-		config.WithEC2IMDSClientEnableState(imds.ClientDisabled),
-		config.WithLogger(logging.Nop{}),
-	)
-	if err == nil {
-		return settings, nil
-	}
-	variables, _ := config.NewEnvConfig() // the keys and the region are read before anything that can fail
-	if !variables.Credentials.HasKeys() {
-		return aws.Config{}, err
-	}
-	keys := credentials.StaticCredentialsProvider{Value: variables.Credentials}
-	return aws.Config{Region: variables.Region, Credentials: keys}, nil
-}
-
-func (c *client) configure(o *s3.Options) {
-	o.Region = cmp.Or(o.Region, defaultRegion)
-	o.Credentials = credentialsFrom(o.Credentials)
-	o.HTTPClient = smithyhttp.ClientDoFunc(c.transport.RoundTrip)
-	o.BaseEndpoint = nil
+// chooseEndpoint returns the server, or nil for Amazon's.
+func (c *client) chooseEndpoint(settings aws.Config) (*url.URL, error) {
 	if c.endpoint != nil {
-		o.BaseEndpoint = new(c.endpoint.String())
+		return c.endpoint, nil
+	}
+	return parseEndpoint(aws.ToString(s3.NewFromConfig(settings).Options().BaseEndpoint))
+}
+
+func (c *client) configure(o *s3.Options, endpoint *url.URL) {
+	if !isAnonymous(o.Credentials) {
+		o.Credentials = &c.keys
+	}
+	o.HTTPClient = smithyhttp.ClientDoFunc(c.server.RoundTrip)
+	o.BaseEndpoint = nil
+	if endpoint != nil {
+		o.BaseEndpoint = new(endpoint.String())
 		o.UsePathStyle = true
 		o.EndpointOptions = s3.EndpointResolverOptions{} // the SDK refuses FIPS and dual-stack for any server but Amazon's
 	}
 	// Package outage retries too, so the SDK only repeats a request at once for a busy server.
 	o.RetryMaxAttempts = 0
-	o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
-		r.MaxAttempts = 2
-		r.MaxBackoff = 200 * time.Millisecond
-		r.RateLimiter = ratelimit.None
-	})
+	o.Retryer = newRetryer(2)
 	// An object has its own hash, and not every server knows Amazon's.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	o.APIOptions = append(o.APIOptions, leaveEncodingUnsigned)
-}
-
-// credentialsFrom adapts the provider that the SDK chose. Its last resort
-// is instance metadata, in place of which requests go unsigned.
-func credentialsFrom(provider aws.CredentialsProvider) aws.CredentialsProvider {
-	if aws.IsCredentialsProvider(provider, new(ec2rolecreds.Provider)) {
-		return nil
-	}
-	return aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
-		keys, err := provider.Retrieve(ctx)
-		if err != nil {
-			return aws.Credentials{}, errNoCredentials
-		}
-		return keys, nil
-	})
 }
 
 // leaveEncodingUnsigned keeps the SDK from setting and signing Accept-Encoding,
@@ -131,12 +129,4 @@ func credentialsFrom(provider aws.CredentialsProvider) aws.CredentialsProvider {
 func leaveEncodingUnsigned(stack *middleware.Stack) error {
 	_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip") // it fails only if there is none
 	return nil
-}
-
-// responseOf returns the response that caused an error, or else an empty one.
-func responseOf(err error) *smithyhttp.Response {
-	if failure, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
-		return failure.Response
-	}
-	return &smithyhttp.Response{Response: new(http.Response)}
 }

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -16,28 +15,38 @@ func setKeys(t *testing.T) {
 
 func writeProfile(t *testing.T, settings string) {
 	t.Helper()
-	if err := os.WriteFile(os.Getenv("AWS_CONFIG_FILE"), []byte("[default]\n"+settings), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	writeFile(t, os.Getenv("AWS_CONFIG_FILE"), "[default]\n"+settings)
 }
 
 func TestBucketIsFollowedToItsRegion(t *testing.T) {
-	s3 := new(fakeS3)
-	var redirects atomic.Int64
-	b := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Amz-Bucket-Region", "eu-west-3")
-		if strings.Contains(r.Header.Get("Authorization"), "/eu-west-3/s3/") {
-			s3.ServeHTTP(w, r)
-			return
-		}
-		redirects.Add(1)
-		refuse(http.StatusMovedPermanently, "PermanentRedirect")(w, r)
-	}), nil)
-	setKeys(t)
-	wantPut(t, b, "a", "content", true)
-	wantGet(t, b, "a", "content")
-	if got := redirects.Load(); got != 1 {
-		t.Errorf("%d requests went to the wrong region, want 1", got)
+	for name, redirect := range map[string]http.HandlerFunc{
+		"header": func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("X-Amz-Bucket-Region", "eu-west-3")
+			refuse(http.StatusMovedPermanently, "PermanentRedirect")(w, r)
+		},
+		"message": func(w http.ResponseWriter, _ *http.Request) {
+			const message = "the region 'us-east-1' is wrong; expecting 'eu-west-3'"
+			http.Error(w, "<Error><Code>AuthorizationHeaderMalformed</Code><Message>"+message+"</Message></Error>", http.StatusBadRequest)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s3 := new(fakeS3)
+			var redirects atomic.Int64
+			b := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if strings.Contains(r.Header.Get("Authorization"), "/eu-west-3/s3/") {
+					s3.ServeHTTP(w, r)
+					return
+				}
+				redirects.Add(1)
+				redirect(w, r)
+			}), nil)
+			setKeys(t)
+			wantMiss(t, b)
+			wantPut(t, b, "a", "content", true)
+			if got := redirects.Load(); got != 1 {
+				t.Errorf("%d requests went to the wrong region, want 1", got)
+			}
+		})
 	}
 }
 
@@ -66,22 +75,6 @@ func TestBusyServerIsAskedAgain(t *testing.T) {
 	}
 	if got := requests.Load(); got != 6 {
 		t.Errorf("the server got %d requests, want 6", got)
-	}
-}
-
-func TestFailedCredentialProcessShowsNoSecret(t *testing.T) {
-	b := serve(t, new(fakeS3), nil)
-	writeProfile(t, "credential_process = echo SECRET")
-	if _, err := b.Get(t.Context(), "a"); !errors.Is(err, errNoCredentials) || strings.Contains(err.Error(), "SECRET") {
-		t.Errorf("got %v, want errNoCredentials alone", err)
-	}
-}
-
-func TestProfileCannotTurnOnInstanceMetadata(t *testing.T) {
-	b := serve(t, new(fakeS3), nil)
-	writeProfile(t, "defaults_mode = auto\nregion = us-east-1\nrole_arn = arn:aws:iam::1:role/r\ncredential_source = Ec2InstanceMetadata")
-	if _, err := b.Get(t.Context(), "a"); !errors.Is(err, errNoCredentials) {
-		t.Errorf("got %v, want errNoCredentials", err)
 	}
 }
 

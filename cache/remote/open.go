@@ -8,14 +8,12 @@ import (
 	"net/url"
 	"os"
 	"strings"
-
-	"github.com/gsymfs/gsymfs/internal/outage"
 )
 
 // Neither quotes the URL that it refuses, which can hold a password.
 var (
 	errLocation = errors.New("the remote cache's URL must be s3://BUCKET/PREFIX; a server's address goes in AWS_ENDPOINT_URL")
-	errEndpoint = errors.New("AWS_ENDPOINT_URL must be http://HOST[:PORT] or https://HOST[:PORT]")
+	errEndpoint = errors.New("a profile's endpoint_url or AWS_ENDPOINT_URL must be http://HOST[:PORT] or https://HOST[:PORT]")
 )
 
 // Open prepares to use s3://BUCKET/PREFIX, and reads and sends nothing yet. The server
@@ -31,9 +29,7 @@ func Open(location string, log *slog.Logger) (*Bucket, error) {
 		return nil, err
 	}
 	b := &Bucket{name: name, prefix: prefix}
-	amazon := &url.URL{Scheme: "https", Host: "s3.amazonaws.com"}
-	b.server = outage.NewServer(b.String(), cmp.Or(endpoint, amazon), log)
-	b.client = &client{endpoint: endpoint, transport: b.server}
+	b.client = newClient(b.String(), endpoint, log)
 	return b, nil
 }
 
@@ -52,9 +48,14 @@ func isBucketName(host string) bool {
 	return len(host) >= shortest && !address.IsValid() && !strings.Contains(host, ":")
 }
 
-// endpointFromEnv returns the server, or nil for Amazon's.
+// endpointFromEnv returns the server that the variables name, or nil.
 func endpointFromEnv() (*url.URL, error) {
-	custom := strings.TrimSpace(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))
+	return parseEndpoint(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")))
+}
+
+// parseEndpoint returns nil for a blank setting.
+func parseEndpoint(setting string) (*url.URL, error) {
+	custom := strings.TrimSpace(setting)
 	if custom == "" {
 		return nil, nil
 	}

@@ -5,7 +5,8 @@
 // whoever can write to the bucket decides the answers.
 //
 // A failed transfer is retried if that may help. A server that does not answer at
-// all is left alone for a minute, during which calls fail at once.
+// all, or a source of credentials that gives none, is left alone for a minute,
+// during which calls fail at once.
 //
 // A [Bucket] is safe for concurrent use.
 package remote
@@ -37,7 +38,6 @@ var (
 // A Bucket is a prefix in an S3 bucket.
 type Bucket struct {
 	client *client
-	server *outage.Server
 	name   string
 	prefix string
 
@@ -62,7 +62,7 @@ func (b *Bucket) GetSoon(ctx context.Context, name string) (*os.File, error) {
 }
 
 func (b *Bucket) get(ctx context.Context, policy outage.Policy, name string) (f *os.File, err error) {
-	err = b.server.Do(ctx, policy, name, func(ctx context.Context) error {
+	err = b.client.transfer(ctx, policy, name, func(ctx context.Context) error {
 		f, err = b.download(ctx, name)
 		return err
 	})
@@ -74,7 +74,7 @@ func (b *Bucket) get(ctx context.Context, policy outage.Policy, name string) (f 
 
 func (b *Bucket) download(ctx context.Context, name string) (*os.File, error) {
 	var object *s3.GetObjectOutput
-	err := b.client.do(ctx, func(sdk *s3.Client) (err error) {
+	err := b.client.request(ctx, func(sdk *s3.Client) (err error) {
 		object, err = sdk.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: b.key(name)})
 		return err
 	})
@@ -103,7 +103,7 @@ func (b *Bucket) Put(ctx context.Context, name string, data []byte) (sent bool, 
 	if err != nil {
 		return false, err
 	}
-	err = b.server.Do(ctx, longPolicy, name, func(ctx context.Context) error { return b.upload(ctx, name, object) })
+	err = b.client.transfer(ctx, longPolicy, name, func(ctx context.Context) error { return b.upload(ctx, name, object) })
 	if err != nil {
 		return false, err
 	}
@@ -112,7 +112,7 @@ func (b *Bucket) Put(ctx context.Context, name string, data []byte) (sent bool, 
 }
 
 func (b *Bucket) upload(ctx context.Context, name string, object []byte) error {
-	err := b.client.do(ctx, func(sdk *s3.Client) error {
+	err := b.client.request(ctx, func(sdk *s3.Client) error {
 		_, err := sdk.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: b.key(name), Body: bytes.NewReader(object)})
 		return err
 	})
@@ -120,8 +120,8 @@ func (b *Bucket) upload(ctx context.Context, name string, object []byte) error {
 }
 
 func (b *Bucket) has(ctx context.Context, name string) (present bool, err error) {
-	err = b.server.Do(ctx, longPolicy, name, func(ctx context.Context) error {
-		err := b.client.do(ctx, func(sdk *s3.Client) error {
+	err = b.client.transfer(ctx, longPolicy, name, func(ctx context.Context) error {
+		err := b.client.request(ctx, func(sdk *s3.Client) error {
 			_, err := sdk.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: b.key(name)})
 			return err
 		})

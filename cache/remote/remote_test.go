@@ -19,6 +19,16 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
+// TestMain makes a loopback server the proxy for all other hosts, so that not even a fault leads to Amazon.
+func TestMain(m *testing.M) {
+	proxy := httptest.NewServer(http.NotFoundHandler())
+	defer proxy.Close()
+	os.Setenv("HTTP_PROXY", proxy.URL)
+	os.Setenv("HTTPS_PROXY", proxy.URL)
+	os.Setenv("NO_PROXY", "localhost")
+	m.Run()
+}
+
 // A fakeS3 serves objects from memory, by their path.
 type fakeS3 struct {
 	objects sync.Map
@@ -58,27 +68,49 @@ func refuse(status int, code string) http.HandlerFunc {
 func setEndpoint(t *testing.T, url string) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
+			unsetenv(t, name)
 		}
 	}
-	absent := filepath.Join(t.TempDir(), "absent")
-	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", absent)
-	t.Setenv("AWS_CONFIG_FILE", absent)
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", filepath.Join(home, "credentials"))
+	t.Setenv("AWS_CONFIG_FILE", filepath.Join(home, "config"))
 	t.Setenv("AWS_ENDPOINT_URL", url)
 
-	metadata := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	metadata := listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		t.Error("instance metadata was asked for")
 	}))
-	t.Cleanup(metadata.Close)
-	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.URL)
+	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata)
+}
+
+// unsetenv removes a variable, since the SDK tells some empty ones from absent ones.
+func unsetenv(t *testing.T, name string) {
+	t.Setenv(name, "") // restores it after the test
+	os.Unsetenv(name)
+}
+
+func writeFile(t *testing.T, path, text string) {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func listen(t *testing.T, handler http.Handler) (url string) {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 // serve opens s3://bucket/prefix on a loopback server.
 func serve(t *testing.T, handler http.Handler, log *slog.Logger) *Bucket {
 	t.Helper()
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	setEndpoint(t, server.URL)
+	setEndpoint(t, listen(t, handler))
+	return open(t, log)
+}
+
+func open(t *testing.T, log *slog.Logger) *Bucket {
+	t.Helper()
 	b, err := Open("s3://bucket/prefix/", log)
 	if err != nil {
 		t.Fatal(err)
@@ -105,11 +137,25 @@ func wantGet(t *testing.T, b *Bucket, name, want string) {
 	}
 }
 
-func TestObjectIsUploadedOnce(t *testing.T) {
-	b := serve(t, new(fakeS3), nil)
-	if f, err := b.GetSoon(t.Context(), "a"); f != nil || err != nil {
+func wantMiss(t *testing.T, b *Bucket) {
+	t.Helper()
+	if f, err := b.Get(t.Context(), "absent"); f != nil || err != nil {
 		t.Errorf("got %v and %v, want a miss", f, err)
 	}
+}
+
+// wantFailure checks that a download fails for a cause, and shows no secret.
+func wantFailure(t *testing.T, b *Bucket, cause string) {
+	t.Helper()
+	_, err := b.Get(t.Context(), "a")
+	if err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "SECRET") {
+		t.Errorf("got %v, want %q and no secret", err, cause)
+	}
+}
+
+func TestObjectIsUploadedOnce(t *testing.T) {
+	b := serve(t, new(fakeS3), nil)
+	wantMiss(t, b)
 	wantPut(t, b, "a", "content", true)
 	wantPut(t, b, "a", "content", false)
 	wantGet(t, b, "a", "content")
@@ -171,6 +217,8 @@ func TestRefusalsNameTheCauseButNoSecret(t *testing.T) {
 		{http.StatusForbidden, "AccessDenied", "lack s3:ListBucket", "they may be read-only"},
 		{http.StatusForbidden, "InvalidAccessKeyId", "refused (InvalidAccessKeyId)", "refused (InvalidAccessKeyId)"},
 		{http.StatusForbidden, "", "lack s3:ListBucket", "they may be read-only"},
+		{http.StatusBadRequest, "ExpiredToken", "the credentials have expired", "the credentials have expired"},
+		{http.StatusMovedPermanently, "PermanentRedirect", "another region: set AWS_REGION", "another region: set AWS_REGION"},
 		{http.StatusBadRequest, "Odd", `answered 400 "Odd"`, `answered 400 "Odd"`},
 	} {
 		t.Run(c.code, func(t *testing.T) {

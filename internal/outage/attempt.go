@@ -2,6 +2,8 @@ package outage
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -13,19 +15,20 @@ import (
 )
 
 const (
-	// connectTimeout leaves room for a resolver, which asks its second name server after five seconds.
-	connectTimeout = 6 * time.Second
+	// ConnectTimeout leaves room for a resolver, which asks its second name server after five seconds.
+	ConnectTimeout = 6 * time.Second
 	// minProgress is how many bytes must be transferred within a timeout, as for elfutils' client.
 	minProgress = 100 << 10
 )
 
 var errTimeout = errors.New("it is too slow")
 
-func newTransport() *http.Transport {
+func newTransport(roots *x509.CertPool) *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-		TLSHandshakeTimeout: connectTimeout,
+		DialContext:         (&net.Dialer{Timeout: ConnectTimeout}).DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: roots},
+		TLSHandshakeTimeout: ConnectTimeout,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 16,
 		IdleConnTimeout:     time.Minute,

@@ -1,7 +1,10 @@
 package outage
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 )
@@ -9,8 +12,28 @@ import (
 // Cooldown is how long a server that is down is left alone.
 const Cooldown = time.Minute
 
-// ErrDown means that a server does not answer at all.
-var ErrDown = errors.New("is down")
+// ErrDown means that a server does not answer at all, or that a [Prerequisite] of it fails.
+var ErrDown = errors.New("cannot be used")
+
+// A circuit is a breaker that warns when it opens.
+type circuit struct {
+	name    string // the server's
+	log     *slog.Logger
+	breaker breaker
+}
+
+func newCircuit(name string, log *slog.Logger) circuit {
+	return circuit{name: name, log: cmp.Or(log, slog.New(slog.DiscardHandler))}
+}
+
+// serverDown opens the breaker for the transfers that would wait no longer than timeout.
+func (c *circuit) serverDown(cause error, timeout time.Duration) error {
+	err := fmt.Errorf("%s %w: %w", c.name, ErrDown, cause)
+	if c.breaker.open(err, timeout) {
+		c.log.Warn("a server cannot be used, and is left alone for a while", "server", c.name, "error", cause)
+	}
+	return err
+}
 
 // A breaker is a circuit breaker. The zero value is closed.
 type breaker struct {

@@ -4,12 +4,12 @@
 // that answers nothing at all is down: that opens its circuit breaker, so that
 // an outage costs one warning and one wait.
 //
-// A [Server] is safe for concurrent use.
+// A [Server] and a [Prerequisite] are safe for concurrent use.
 package outage
 
 import (
-	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -39,24 +39,21 @@ type Policy struct {
 // A Server is an [http.RoundTripper] that applies timeouts, retries and a circuit
 // breaker to the requests to one server.
 type Server struct {
-	name      string
+	circuit
 	probeURL  string // a URL without secrets, to see whether the server answers at all
-	log       *slog.Logger
 	transport http.RoundTripper
-
-	breaker breaker
-	warned  sync.Map // the causes of objects' faults, as text
+	warned    sync.Map // the causes of objects' faults, as text
 }
 
 // NewServer returns the server at a URL, and sends nothing yet. Its name is for
-// messages, and so must be free of secrets. The logger may be nil.
-func NewServer(name string, at *url.URL, log *slog.Logger) *Server {
+// messages, and so must be free of secrets. Nil roots mean the
+// system's certificate authorities. The logger may be nil.
+func NewServer(name string, at *url.URL, roots *x509.CertPool, log *slog.Logger) *Server {
 	probe := url.URL{Scheme: at.Scheme, Host: at.Host, Path: strings.TrimSuffix(at.Path, "/") + "/"}
 	return &Server{
-		name:      name,
+		circuit:   newCircuit(name, log),
 		probeURL:  probe.String(),
-		log:       cmp.Or(log, slog.New(slog.DiscardHandler)),
-		transport: newTransport(),
+		transport: newTransport(roots),
 	}
 }
 
@@ -123,7 +120,7 @@ func retry(ctx context.Context, policy Policy, transfer func(context.Context) er
 
 // probe reports whether a request that takes no work gets a response, of any status.
 func (s *Server) probe(ctx context.Context, timeout time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, min(timeout, connectTimeout))
+	ctx, cancel := context.WithTimeout(ctx, min(timeout, ConnectTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodHead, s.probeURL, nil)
 	if err != nil {
@@ -145,13 +142,4 @@ func (s *Server) objectFailed(object string, cause error) error {
 	}
 	s.log.Log(context.Background(), level, "a transfer failed", "server", s.name, "object", object, "error", cause)
 	return fmt.Errorf("%s/%s: %w", s.name, object, cause)
-}
-
-// serverDown opens the breaker for the transfers that would wait no longer than timeout.
-func (s *Server) serverDown(cause error, timeout time.Duration) error {
-	err := fmt.Errorf("%s %w: %w", s.name, ErrDown, cause)
-	if s.breaker.open(err, timeout) {
-		s.log.Warn("a server cannot be used, and is left alone for a while", "server", s.name, "error", cause)
-	}
-	return err
 }

@@ -90,7 +90,7 @@ type rig struct {
 func newRig(odd, rest behaviour) *rig {
 	r := &rig{odd: odd, rest: rest}
 	log := slog.New(slog.NewTextHandler(&r.logged, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	r.Server = NewServer("test", &url.URL{Scheme: "http", Host: "127.0.0.1"}, log)
+	r.Server = NewServer("test", &url.URL{Scheme: "http", Host: "127.0.0.1"}, nil, log)
 	r.transport = behaviour(func(request *http.Request) (*http.Response, error) {
 		if request.URL.Path != "/odd" {
 			return r.rest(request)
@@ -177,13 +177,13 @@ func TestOutageCostsOneWarningAndOneWait(t *testing.T) {
 		longest time.Duration // the first wait, on synctest's clock
 	}{
 		"refusing":    {fails(syscall.ECONNREFUSED), time.Second},
-		"unreachable": {after(connectTimeout, fails(os.ErrDeadlineExceeded)), connectTimeout},
-		"silent":      {after(time.Hour, healthy), policy.Timeout + connectTimeout},
+		"unreachable": {after(ConnectTimeout, fails(os.ErrDeadlineExceeded)), ConnectTimeout},
+		"silent":      {after(time.Hour, healthy), policy.Timeout + ConnectTimeout},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(c.behaviour, c.behaviour)
-				for _, longest := range []time.Duration{c.longest, connectTimeout} {
+				for _, longest := range []time.Duration{c.longest, ConnectTimeout} {
 					start := time.Now()
 					for range 20 {
 						if err := r.get(t.Context(), policy, "odd"); !errors.Is(err, ErrDown) {

@@ -32,7 +32,7 @@ type httpServer struct {
 func newHTTPServer(base *url.URL, log *slog.Logger) *httpServer {
 	public := url.URL{Scheme: base.Scheme, Host: base.Host, Path: strings.TrimSuffix(base.Path, "/")}
 	name := public.String()
-	return &httpServer{base, name, policyFromEnv(), outage.NewServer(name, base, log)}
+	return &httpServer{base, name, policyFromEnv(), outage.NewServer(name, base, nil, log)}
 }
 
 func (s *httpServer) String() string { return s.name }
