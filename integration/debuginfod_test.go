@@ -62,3 +62,18 @@ func TestDebuginfod(t *testing.T) {
 	w.Run("gsymfs convert src/app -o app.gsym " + useServer)
 	w.wantLookup("app.gsym", call, appFrames)
 }
+
+func TestDebuginfodHeaders(t *testing.T) {
+	t.Parallel()
+	f := newDebuginfodFleet(t, 1)
+	f.proxy.serve(requireToken(f.proxy.forward))
+	f.wantFailure("gsymfs warm src", 1, "the credentials are refused (401)")
+
+	f.setenv("DEBUGINFOD_HEADERS_FILE=headers")
+	f.Write("headers", []byte("\n"+secret+"\n"))
+	stderr := f.wantFailure("gsymfs warm src", 1, "DEBUGINFOD_HEADERS_FILE: headers: line 2 must be NAME: VALUE")
+	f.wantNoSecret("the warning", stderr)
+
+	f.Write("headers", []byte("\uFEFFAuthorization: "+secret+"\r\n\r\n"))
+	f.wantNoSecret("the log", f.wantLookup("src/0", f.call, appFrames, "--verbose"))
+}

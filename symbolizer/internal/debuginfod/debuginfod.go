@@ -1,7 +1,7 @@
 // Package debuginfod downloads debug files and executables by build ID.
 //
-// It takes the list of servers, the timeout and the retry limit as elfutils'
-// client does. A Client is safe for concurrent use.
+// It takes the list of servers, the timeout, the retry limit and the file of
+// headers as elfutils' client does. A Client is safe for concurrent use.
 package debuginfod
 
 import (

@@ -50,7 +50,11 @@ func (s *httpServer) download(ctx context.Context, q query) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Transport: s.server}
+	headers, err := headersFromEnv()
+	if err != nil {
+		return nil, err
+	}
+	client := http.Client{Transport: headerTransport{s.base, headers, s.server}}
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
