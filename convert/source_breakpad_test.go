@@ -184,7 +184,7 @@ func TestBreakpadElsewhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer binary.Close()
-	elsewhere := func(string, object.ID, object.Format) iter.Seq2[string, error] {
+	elsewhere := func(locate.Query) iter.Seq2[string, error] {
 		return func(yield func(string, error) bool) { _ = yield(d.Join("copy"), nil) && yield(far, nil) }
 	}
 	found, err := locate.Find(binary, locate.Options{Elsewhere: elsewhere})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/archive"
 	"github.com/gsymfs/gsymfs/internal/stall"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/vfs"
 )
@@ -27,15 +28,28 @@ type Catalog struct {
 	packed packedCopies
 }
 
-// Catalog returns the catalog of a folder, and reads nothing in it yet.
+// RealSource returns the path without links of a folder or an archive, and refuses anything else.
+func RealSource(path string) (string, error) {
+	f, info, err := new(access.Policy).Open(path)
+	if err != nil {
+		return access.RealDir(path)
+	}
+	defer f.Close()
+	if isArchive, _ := archive.Is(f, path); !isArchive { // what cannot be read is none
+		return "", fmt.Errorf("%s: the source must be a folder or an archive", path)
+	}
+	return info.Path, nil
+}
+
+// Catalog returns the catalog of a folder or an archive, and reads nothing in it yet.
 // To have the folder searched for debug files too, see [Options.WithDebugDirs].
 func (s *Symbolizer) Catalog(dir string) (*Catalog, error) {
-	dir, err := access.RealDir(dir)
+	dir, err := RealSource(dir)
 	if err != nil {
 		return nil, err
 	}
 	if s.policy.Public {
-		if _, err := s.policy.List(dir); err != nil {
+		if _, err := s.policy.List(dir); err != nil && !vfs.StoppedAtFile(err) {
 			return nil, fmt.Errorf("the source %s cannot be shown to all users: not everyone can read it, or search the folders above it", dir)
 		}
 	}

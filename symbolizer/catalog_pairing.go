@@ -17,26 +17,41 @@ import (
 type quest struct {
 	from  string // the path of that other file, or empty
 	id    BuildID
+	name  string // in place of an ID
 	wants func(summary.Slice) bool
+	// idIsWeak means that releases which differ only in their lines can share the ID, as in Mach-O.
+	// Then only nearness tells them apart, so it counts for more than what is quick to read.
+	idIsWeak bool
 }
 
 // among returns the files in an index that the quest wants, the nearest first.
 func (q quest) among(x *index) (found []Entry) {
-	for _, e := range x.byID[idKeyOf(q.id)] {
+	entries := x.byID[idKeyOf(q.id)]
+	if q.name != "" {
+		entries = x.byName[plainName(q.name)]
+	}
+	for _, e := range entries {
 		if q.wants(e.slice) && e.File.Path != q.from {
 			found = append(found, e)
 		}
 	}
-	slices.SortStableFunc(found, func(a, b Entry) int { return q.compare(a.Target.Path, b.Target.Path) })
-	return found
+	return nearestFirst(q, found, func(e Entry) string { return e.Target.Path })
 }
 
-// compare puts first the path that shares more folders with the quest's, and then more of the words
-// in its name or its archive's. So app_1.2.deb meets app-dbgsym_1.2.deb before app-dbgsym_1.1.deb.
-func (q quest) compare(a, b string) int {
-	foldersA, wordsA := q.nearness(a)
-	foldersB, wordsB := q.nearness(b)
-	return cmp.Or(cmp.Compare(foldersB, foldersA), cmp.Compare(wordsB, wordsA))
+// nearestFirst puts first what shares more folders with the quest's path, and then more of the words
+// after those. So app_1.2.deb meets app-dbgsym_1.2.deb before app-dbgsym_1.1.deb.
+func nearestFirst[T any](q quest, items []T, pathOf func(T) string) []T {
+	type nearness struct{ folders, words int }
+	of := make(map[string]nearness, len(items))
+	for _, item := range items {
+		folders, words := q.nearness(pathOf(item))
+		of[pathOf(item)] = nearness{folders, words}
+	}
+	slices.SortStableFunc(items, func(x, y T) int {
+		a, b := of[pathOf(x)], of[pathOf(y)]
+		return cmp.Or(cmp.Compare(b.folders, a.folders), cmp.Compare(b.words, a.words))
+	})
+	return items
 }
 
 func (q quest) nearness(path string) (sharedFolders, sharedWords int) {
@@ -76,31 +91,24 @@ func wordsOf(path string) (words []string) {
 // It can yield a file twice. An error comes last, and is a shortage or says that an archive was passed over.
 func (c *Catalog) seek(q quest) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		offer := func(x *index) bool {
-			for _, e := range q.among(x) {
-				if !yield(e, nil) {
-					return false
-				}
-			}
-			return true
+		offer := func(x *index) (goesOn bool) {
+			return !slices.ContainsFunc(q.among(x), func(e Entry) bool { return !yield(e, nil) })
 		}
-		early := c.scans.latest.Load()
-		if early != nil && !offerAll(offer, early.readSoFar()) || early == nil && !offerAll(offer, c.surroundings(q.from)) {
-			return
+		for x := range c.quickIndexes(q) {
+			if !offer(x) {
+				return
+			}
 		}
 		s := c.currentScan()
 		missed := s.onDisk.missedID
 		var passedOver error
-		if s != early && !offerAll(offer, s.readSoFar()) {
-			return
-		}
-		for _, a := range q.nearestFirst(s.archives) {
-			x := a.index(c)
-			missed = cmp.Or(missed, x.missedID)
-			passedOver = cmp.Or(passedOver, x.passedOver)
+		for _, next := range s.leads(q) {
+			x := next.index(c)
 			if !offer(x) {
 				return
 			}
+			missed = cmp.Or(missed, x.missedID)
+			passedOver = cmp.Or(passedOver, x.passedOver)
 		}
 		if err := cmp.Or(missed, passedOver); err != nil {
 			yield(Entry{}, err)
@@ -108,41 +116,39 @@ func (c *Catalog) seek(q quest) iter.Seq2[Entry, error] {
 	}
 }
 
-func offerAll(offer func(*index) bool, indexes iter.Seq[*index]) bool {
-	for x := range indexes {
-		if !offer(x) {
-			return false
-		}
+// quickIndexes yields what may spare a quest the wait for a scan.
+func (c *Catalog) quickIndexes(q quest) iter.Seq[*index] {
+	switch last := c.scans.latest.Load(); {
+	case q.idIsWeak:
+		return slices.Values([]*index{})
+	case last != nil:
+		return slices.Values([]*index{last.onDisk})
 	}
-	return true
+	return c.surroundings(q.from)
 }
 
-// readSoFar yields the indexes that take no reading.
-func (s *scan) readSoFar() iter.Seq[*index] {
-	return func(yield func(*index) bool) {
-		if !yield(s.onDisk) {
-			return
-		}
-		for _, a := range s.archives {
-			if x := a.known(); x != nil && !yield(x) {
-				return
-			}
-		}
-	}
+// A lead is a file or an archive that may have what a quest wants.
+type lead struct {
+	path  string
+	index func(*Catalog) *index
 }
 
-// nearestFirst returns the archives that have been read, and then the others in the order in which they are worth reading.
-func (q quest) nearestFirst(archives []*archiveIndex) []*archiveIndex {
-	var read, unread []*archiveIndex
-	for _, a := range archives {
-		if a.known() != nil {
-			read = append(read, a)
-		} else {
-			unread = append(unread, a)
+// leads returns them in an order that does not depend on which archives have been read.
+func (s *scan) leads(q quest) []lead {
+	var files, archives []lead
+	for _, e := range q.among(s.onDisk) {
+		files = append(files, lead{e.Target.Path, func(*Catalog) *index { return newIndex([]Entry{e}) }})
+	}
+	for _, a := range s.archives {
+		if x := a.known(); x == nil || x.passedOver != nil || len(q.among(x)) > 0 {
+			archives = append(archives, lead{a.Target.Path, a.index})
 		}
 	}
-	slices.SortStableFunc(unread, func(a, b *archiveIndex) int { return q.compare(a.Target.Path, b.Target.Path) })
-	return append(read, unread...)
+	pathOf := func(l lead) string { return l.path }
+	if q.idIsWeak {
+		return nearestFirst(q, append(files, archives...), pathOf)
+	}
+	return append(files, nearestFirst(q, archives, pathOf)...)
 }
 
 // surroundings yields an index of each folder above a path, short of the catalog's own. That spares the
@@ -180,11 +186,8 @@ func (c *Catalog) mayHaveMore(q quest, tried []string) bool {
 	default:
 		c.scanInBackground(s)
 	}
-	isNew := func(e Entry) bool { return !slices.Contains(tried, e.Target.Path) }
-	for x := range s.readSoFar() {
-		if slices.ContainsFunc(q.among(x), isNew) {
-			return true
-		}
+	hasMore := func(x *index) bool {
+		return x == nil || slices.ContainsFunc(q.among(x), func(e Entry) bool { return !slices.Contains(tried, e.Target.Path) })
 	}
-	return slices.ContainsFunc(s.archives, func(a *archiveIndex) bool { return a.known() == nil })
+	return hasMore(s.onDisk) || slices.ContainsFunc(s.archives, func(a *archiveIndex) bool { return hasMore(a.known()) })
 }

@@ -139,7 +139,7 @@ func TestACatalogNeedsAFolder(t *testing.T) {
 	if _, err := e.Catalog(r.Join("absent")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
-	if _, err := e.Catalog(r.whole); err == nil || err.Error() != r.whole+": the source must be a folder" {
+	if _, err := e.Catalog(r.whole); err == nil || err.Error() != r.whole+": the source must be a folder or an archive" {
 		t.Errorf("got %v", err)
 	}
 }

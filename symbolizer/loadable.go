@@ -38,6 +38,11 @@ func (info *Info) headersFor(a Address) (*object.Description, error) {
 	if found := info.loadable.found.Load(); found != nil {
 		return found, nil
 	}
+	return info.seekLoadable()
+}
+
+// seekLoadable returns the debug file's own headers if it finds none.
+func (info *Info) seekLoadable() (*object.Description, error) {
 	s := info.loadable.symbolizer
 	wants := func(s summary.Slice) bool { return s.ID == info.ID && s.IsLoadable() }
 	for e, err := range s.pairer.seek(quest{from: s.realPath(info.Target.Path), id: info.ID, wants: wants}) {

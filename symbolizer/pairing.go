@@ -11,7 +11,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
 )
 
@@ -76,11 +75,12 @@ func (p *pairer) catalogsFor(path string) []*Catalog {
 	}
 	_, err := p.symbolizer.policy.Stat(path)
 	past, isMember := errors.AsType[*access.PastFileError](err)
-	if !isMember || len(near) > 0 {
+	holdsFolder := func(c *Catalog) bool { return c.covers(filepath.Dir(past.File.Path)) }
+	if !isMember || slices.ContainsFunc(near, holdsFolder) {
 		return slices.Concat(near, far)
 	}
 	family := p.symbolizer.newCatalog(p.familyOf(past.File.Path)...)
-	return slices.Insert(far, 0, family)
+	return slices.Insert(far, 0, family) // it has all that the near ones do
 }
 
 // familyOf returns an archive, and those beside it that start with the same word, as its debug package does.
@@ -101,9 +101,9 @@ func (p *pairer) familyOf(archive string) []string {
 	return family
 }
 
-func debugQuest(search source.Search) quest {
+func debugQuest(search locate.Query) quest {
 	wants := func(s summary.Slice) bool { return s.Format == search.Format && s.ServesBinary() }
-	return quest{from: search.Binary, id: search.ID, wants: wants}
+	return quest{from: search.Binary, id: search.ID, name: search.Name, wants: wants, idIsWeak: search.IDIsWeak()}
 }
 
 // hasDWARF reports whether a file of a module seems to have its DWARF somewhere. It opens none.
@@ -121,7 +121,7 @@ func (p *pairer) hasDWARF(f *moduleFile) bool {
 }
 
 // Candidates implements [source.Pairer].
-func (p *pairer) Candidates(search source.Search) iter.Seq2[string, error] {
+func (p *pairer) Candidates(search locate.Query) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for e, err := range p.seek(debugQuest(search)) {
 			if !yield(e.Target.Path, err) {
@@ -132,7 +132,7 @@ func (p *pairer) Candidates(search source.Search) iter.Seq2[string, error] {
 }
 
 // HasMore implements [source.Pairer].
-func (p *pairer) HasMore(search source.Search, tried []string) bool {
+func (p *pairer) HasMore(search locate.Query, tried []string) bool {
 	q := debugQuest(search)
 	return slices.ContainsFunc(p.catalogs(), func(c *Catalog) bool { return c.mayHaveMore(q, tried) })
 }

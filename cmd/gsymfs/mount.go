@@ -45,7 +45,7 @@ func mount(c *cli.Context) error {
 	if c.Bool("daemon") && detached == nil {
 		return startDaemon()
 	}
-	source, err := access.RealDir(args[0])
+	source, err := symbolizer.RealSource(args[0])
 	if err != nil {
 		return err
 	}

@@ -97,7 +97,7 @@ func holdsBinary(path string) (bool, error) {
 		return false, err
 	}
 	head = head[:n]
-	if isArchive, err := archive.Is(f); isArchive || err != nil {
+	if isArchive, err := archive.Is(f, f.Name()); isArchive || err != nil {
 		return true, err
 	}
 	arches, err := object.Sniff(f)

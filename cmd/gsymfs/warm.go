@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gsymfs/gsymfs/cache"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -50,7 +49,7 @@ func warm(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	source, err := access.RealDir(args[0])
+	source, err := symbolizer.RealSource(args[0])
 	if err != nil {
 		return err
 	}

@@ -63,6 +63,10 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 	if found == nil && f.isWorthSeekingDWARF(binary, link) {
 		found = s.elsewhere(withDWARF(sameBuild), binary, binary.ID, binary.Format)
 	}
+	if found == nil && binary.ID == "" && link.Name != "" {
+		quietly := func(c *candidate) error { return skipMismatch(withDWARF(linked)(c)) } // each release has one of that name
+		found = s.query(quietly, Query{Binary: binary.path, Format: binary.Format, Name: filepath.Base(link.Name)})
+	}
 	if found == nil {
 		found = s.fetch(withDWARF(sameBuild), binary.ID)
 	}
@@ -85,6 +89,13 @@ func (f *finder) findDebugFile(binary *candidate) *candidate {
 // only a PDB has no DWARF to find, and one with a Breakpad file beside it has its lines.
 func (f *finder) isWorthSeekingDWARF(binary *candidate, link object.DebugLink) bool {
 	return f.Elsewhere != nil && (binary.PDBPath() == "" || link.Name != "") && !f.hasBreakpadAtHand(binary)
+}
+
+func skipMismatch(err error) error {
+	if err == nil || IsTransient(err) {
+		return err
+	}
+	return errSkip
 }
 
 func mismatch(got, want object.ID) error {

@@ -32,10 +32,9 @@ type Options struct {
 	// ReadDir returns the names in a folder, and should follow the same rules of
 	// access as Open. The default is [os.ReadDir].
 	ReadDir func(path string) ([]string, error)
-	// Elsewhere, if set, is asked after the usual places. It yields the paths of files in a format whose ID
-	// starts with the same 16 bytes, those nearest to the binary first. An error that is transient fails
-	// the search, and any other is a warning.
-	Elsewhere func(binary string, id object.ID, format object.Format) iter.Seq2[string, error]
+	// Elsewhere, if set, is asked after the usual places. It yields the paths of files that fit a query, the
+	// nearest first. An error that is transient fails the search, and any other is a warning.
+	Elsewhere func(Query) iter.Seq2[string, error]
 	// Fetch, if set, is asked last for the debug file with a build ID.
 	// It returns [fs.ErrNotExist] if there is none to be had.
 	Fetch func(object.ID) (*os.File, error)

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/gsymfs/gsymfs/convert/locate"
-	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/testbin"
 )
 
@@ -33,7 +32,7 @@ func TestWhereAPDBIsFound(t *testing.T) {
 	pdb, key := linkWithPDB(t, d, `Z:`+strings.ReplaceAll(d.Join("build/App.pdb"), "/", `\`))
 	options := locate.Options{
 		Roots: []string{d.Join("root")},
-		Elsewhere: func(string, object.ID, object.Format) iter.Seq2[string, error] {
+		Elsewhere: func(locate.Query) iter.Seq2[string, error] {
 			return func(yield func(string, error) bool) { yield(d.Join("far/renamed"), nil) }
 		},
 	}

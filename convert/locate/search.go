@@ -54,12 +54,27 @@ func (s *search) try(check func(*candidate) error, paths ...string) *candidate {
 	return nil
 }
 
-// elsewhere is try for the files that [Options.Elsewhere] has for an ID, in a format.
+// A Query asks for debug files wherever they are. It has an ID or a Name.
+type Query struct {
+	Binary string // the path of the file that they are for
+	Format object.Format
+	ID     object.ID // of which only the first 16 bytes need match
+	Name   string
+}
+
+// IDIsWeak reports whether builds that differ only in their lines can have one ID. A Mach-O linker hashes no DWARF.
+func (q Query) IDIsWeak() bool { return q.Format == object.MachO }
+
+// elsewhere is try for the files in a format that [Options.Elsewhere] has for an ID.
 func (s *search) elsewhere(check func(*candidate) error, binary *candidate, id object.ID, format object.Format) *candidate {
-	if s.Elsewhere == nil || id == "" || s.failure != nil {
+	return s.query(check, Query{Binary: binary.path, Format: format, ID: id})
+}
+
+func (s *search) query(check func(*candidate) error, q Query) *candidate {
+	if s.Elsewhere == nil || q.ID == "" && q.Name == "" || s.failure != nil {
 		return nil
 	}
-	for path, err := range s.Elsewhere(binary.path, id, format) {
+	for path, err := range s.Elsewhere(q) {
 		s.tolerate(err)
 		if c := s.try(check, path); c != nil || s.failure != nil {
 			return c

@@ -72,13 +72,14 @@ type Visitor func(m Member, content io.Reader) error
 type format func(f *io.SectionReader, visit Visitor) error
 
 // Is reports whether a file is an archive. It unpacks no more than the first few bytes.
-func Is(f io.ReaderAt) (bool, error) {
-	read, err := formatOf(f)
+// Its name counts only if not even those can be unpacked, so that [Walk] can say what is wrong.
+func Is(f io.ReaderAt, name string) (bool, error) {
+	read, err := formatOf(f, HasName(name))
 	return read != nil, err
 }
 
 // formatOf returns nil for no archive, and an error only if the file cannot be read.
-func formatOf(f io.ReaderAt) (format, error) {
+func formatOf(f io.ReaderAt, isLikely bool) (format, error) {
 	start := make([]byte, tarBlockSize)
 	if _, err := f.ReadAt(start, 0); packed.IsIOError(err) {
 		return nil, err
@@ -103,7 +104,7 @@ func formatOf(f io.ReaderAt) (format, error) {
 	switch {
 	case packed.IsIOError(err):
 		return nil, err
-	case err == nil && isTar(start):
+	case err == nil && isTar(start), err != nil && isLikely:
 		return readTar, nil
 	}
 	return nil, nil
@@ -112,7 +113,7 @@ func formatOf(f io.ReaderAt) (format, error) {
 // Walk visits the files and links of an archive, and stops at the first error. A member's
 // content is known to be sound only once Walk has returned nil, since checksums come last.
 func Walk(ctx context.Context, f *io.SectionReader, visit Visitor) error {
-	read, err := formatOf(f)
+	read, err := formatOf(f, true)
 	if read == nil {
 		return cmp.Or(err, ErrNotArchive)
 	}

@@ -192,7 +192,7 @@ func TestLimits(t *testing.T) {
 func TestTextIsNoArchive(t *testing.T) {
 	for _, content := range []string{"", "PK", "BZh9 and so on", strings.Repeat(" ", 257) + "ustar  and more", arMagic + "app.o"} {
 		for _, stored := range [][]byte{[]byte(content), gzipped([]byte(content))} {
-			if is, err := Is(bytes.NewReader(stored)); is || err != nil {
+			if is, err := Is(bytes.NewReader(stored), "text"); is || err != nil {
 				t.Errorf("%q: got %v and error %v", stored, is, err)
 			}
 		}

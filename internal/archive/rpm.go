@@ -3,6 +3,8 @@ package archive
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io"
 	"slices"
@@ -28,13 +30,33 @@ func readRPM(f *io.SectionReader, visit Visitor) error {
 	if slices.Equal(header.strings(tagPayloadCompressor), []string{"lzma"}) {
 		return errLegacyLZMA
 	}
-	return unpack(io.NewSectionReader(f, header.end, f.Size()-header.end), func(content io.Reader) error {
+	stored := io.NewSectionReader(f, header.end, f.Size()-header.end)
+	err = unpack(stored, func(content io.Reader) error {
 		payload := bufio.NewReaderSize(unended{content}, 64<<10)
 		if start, _ := payload.Peek(len(strippedMagic)); bytes.Equal(start, []byte(strippedMagic)) { // a later read meets any error
 			return readStripped(payload, header, visit)
 		}
 		return readCPIO(payload, visit)
 	})
+	if err != nil {
+		return err
+	}
+	return checkPayload(stored, header.strings(tagPayloadSHA256))
+}
+
+// checkPayload is needed since rpm writes zstd without a checksum. Packages from before that have no digest.
+func checkPayload(stored io.Reader, digests []string) error {
+	if len(digests) == 0 || len(digests[0]) != 2*sha256.Size {
+		return nil
+	}
+	hash := sha256.New()
+	if _, err := io.CopyBuffer(hash, stored, make([]byte, 256<<10)); err != nil {
+		return err
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != digests[0] {
+		return errors.New("its payload does not have the digest that its header states")
+	}
+	return nil
 }
 
 func readCPIO(payload io.Reader, visit Visitor) error {

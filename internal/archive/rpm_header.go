@@ -19,6 +19,7 @@ const (
 	tagBaseNames         rpmTag = 1117
 	tagDirNames          rpmTag = 1118
 	tagPayloadCompressor rpmTag = 1125
+	tagPayloadSHA256     rpmTag = 5092
 	tagLongFileSizes     rpmTag = 5008
 )
 

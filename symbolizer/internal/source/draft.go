@@ -124,7 +124,7 @@ func (d *Draft) hasGSYMElsewhere() bool {
 	if d.found.ID == "" {
 		return false
 	}
-	search := Search{Binary: d.inputs[0].File.Name(), ID: d.found.ID}
+	search := locate.Query{Binary: d.inputs[0].File.Name(), ID: d.found.ID}
 	for path, err := range new(pairing).candidates(d.loader.Pairer, d.watch, search) {
 		return path != "" || err != nil
 	}

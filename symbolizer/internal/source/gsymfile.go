@@ -49,7 +49,7 @@ func (a *attempt) givenGSYM() (Result, error) {
 	if !errors.Is(err, errNext) || a.found.ID == "" || a.found.Format.IsSymbolFile() {
 		return result, err
 	}
-	search := Search{Binary: a.found.Inputs[0].File.Name(), ID: a.found.ID}
+	search := locate.Query{Binary: a.found.Inputs[0].File.Name(), ID: a.found.ID}
 	for path, err := range a.pairing.candidates(a.Pairer, a.watch, search) {
 		switch {
 		case err == nil:
@@ -74,7 +74,7 @@ func (a *attempt) hasGSYMBeside(id object.ID) bool {
 	}
 	defer f.Close()
 	got, err := summary.GSYMID(f)
-	return err == nil && got == id
+	return err == nil && got == id && id != ""
 }
 
 func (a *attempt) gsymAt(path string) (Result, error) {

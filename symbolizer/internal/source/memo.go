@@ -20,8 +20,8 @@ import (
 // A memo is a note of what a load came to, where that took unpacking an archive or searching a
 // source. It holds for as long as each path has the same content, so the next load needs neither.
 type memo struct {
-	Paths  []memoPath
-	Misses []miss
+	Paths    []memoPath
+	Searches []search
 
 	Key                           pool.Key
 	Description                   object.Description
@@ -50,7 +50,7 @@ func (a *attempt) writeMemo(result Result) bool {
 		return false
 	}
 	m := memo{
-		Misses: a.pairing.misses, Key: result.Entry.Key(), Description: result.Description, Detail: a.found.Detail,
+		Searches: a.pairing.open, Key: result.Entry.Key(), Description: result.Description, Detail: a.found.Detail,
 		DebugFiles: result.DebugFiles, Missing: result.Missing, Warnings: result.Warnings,
 	}
 	for _, path := range a.watch.Paths() {
@@ -85,8 +85,8 @@ func (a *attempt) followMemo() (Result, bool) {
 			result.Changed = later(result.Changed, identity)
 		}
 	}
-	for _, miss := range m.Misses {
-		if !a.stillMisses(miss) {
+	for _, s := range m.Searches {
+		if !a.endsAsBefore(s) {
 			return Result{}, false
 		}
 	}

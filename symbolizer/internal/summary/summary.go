@@ -75,7 +75,7 @@ func Glance(f *os.File) (File, error) {
 	case object.StartsAsBinary(start):
 		return ofObject(f)
 	}
-	if isArchive, err := archive.Is(f); isArchive || err != nil {
+	if isArchive, err := archive.Is(f, f.Name()); isArchive || err != nil {
 		return File{Kind: Archive}, err
 	}
 	if !object.IsPacked(f) {

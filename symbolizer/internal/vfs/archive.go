@@ -63,7 +63,7 @@ func (v *FS) openArchive(file access.Info, last *Archive) (*Archive, error) {
 		return nil, err
 	}
 	defer f.Close()
-	if isArchive, err := archive.Is(f); !isArchive {
+	if isArchive, err := archive.Is(f, f.Name()); !isArchive {
 		return nil, err
 	}
 	a := &Archive{}

@@ -22,18 +22,19 @@ func (u *unpacker) contents() (contents, error) {
 	readers, failed := errgroup.WithContext(context.Background())
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	files := map[string]*indexedFile{}
-	links := map[string]string{}
+	c := contents{Links: map[string]string{}}
 	var err error
 	for i := 0; err == nil && failed.Err() == nil; i++ {
 		var m archive.Member
 		m, err = u.member(i)
-		linked := files[m.Target]
+		m.Name = c.placeOf(m.Name)
+		linked := files[c.placeOf(m.Target)]
 		// As when it is unpacked, a later member replaces an earlier one of its name.
 		delete(files, m.Name)
-		delete(links, m.Name)
+		delete(c.Links, m.Name)
 		switch {
 		case m.Kind == archive.Symlink:
-			links[m.Name] = m.Target
+			c.Links[m.Name] = m.Target
 		case m.Kind == archive.HardLink && linked != nil:
 			files[m.Name] = linked
 		case m.Kind == archive.Regular:
@@ -48,7 +49,7 @@ func (u *unpacker) contents() (contents, error) {
 	if !errors.Is(err, errEnd) {
 		return contents{}, err
 	}
-	c := contents{Files: make(map[string]indexedFile, len(files)), Links: links}
+	c.Files = make(map[string]indexedFile, len(files))
 	for name, file := range files {
 		c.Files[name] = *file
 	}

@@ -102,12 +102,19 @@ func (c *contents) resolve(name string) (resolved string, ok bool) {
 	return resolved, true
 }
 
+// placeOf returns a name with the links among its folders followed.
+func (c *contents) placeOf(name string) string {
+	dir, base := path.Split(name)
+	if resolved, ok := c.resolve(dir); ok {
+		return path.Join(resolved, base)
+	}
+	return name
+}
+
 // stat describes a name in the archive, which is the file that at describes.
 func (a *Archive) stat(at access.Info, name string) (Info, bool) {
-	dir, base := path.Split(name)
-	dir, _ = a.resolve(dir) // a loop fails the whole name too
 	resolved, ok := a.resolve(name)
-	m := &Member{archive: a, at: at, name: resolved, Linked: resolved != path.Join(dir, base)}
+	m := &Member{archive: a, at: at, name: resolved, Linked: a.Links[a.placeOf(name)] != ""}
 	info := Info{Info: access.Info{Identity: at.Identity, Path: path.Join(at.Path, resolved)}, Member: m}
 	info.Inode = inodeOf(at, resolved)
 	if _, isFolder := a.folders[resolved]; isFolder {

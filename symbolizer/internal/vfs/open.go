@@ -114,6 +114,7 @@ func (v *FS) withUnpacker(a *Archive, path string, use func(*unpacker) error) er
 		return err
 	}
 	defer entry.Release()
+	v.inUse.Add(key, struct{}{})
 	err = use(entry.Value())
 	if err != nil {
 		v.unpackers.Discard(key)

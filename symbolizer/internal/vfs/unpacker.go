@@ -24,7 +24,6 @@ import (
 type unpacker struct {
 	file     *os.File
 	spool    spool
-	ended    atomic.Bool
 	zip      func() (*archive.Zip, error) // nil for any other kind
 	unpacked atomic.Int64                 // the bytes that its compressed members have come to
 
@@ -40,12 +39,18 @@ func newUnpacker(ctx context.Context, file *os.File, size int64) *unpacker {
 	u := &unpacker{file: file}
 	u.zip = sync.OnceValues(func() (*archive.Zip, error) { return archive.OpenZip(io.NewSectionReader(file, 0, size)) })
 	u.next, u.stop = iter.Pull(func(yield func(archive.Member) bool) {
-		defer u.ended.Store(true)
+		keptNames := map[string]bool{}
 		buffered := bufio.NewReaderSize(nil, peekSize)
 		u.err = archive.Walk(ctx, io.NewSectionReader(file, 0, size), func(m archive.Member, content io.Reader) error {
 			buffered.Reset(content)
 			kept, err := u.keep(m, buffered)
-			if kept && !yield(m) {
+			if !kept && keptNames[m.Name] { // it replaces one that was
+				m.Kind, kept = archive.Other, true
+			}
+			if kept {
+				keptNames[m.Name] = true
+			}
+			if kept && err == nil && !yield(m) {
 				return errStopped
 			}
 			return err
@@ -135,15 +140,9 @@ func (u *unpacker) open(file indexedFile) (*os.File, error) {
 	return u.spool.open(file.Number)
 }
 
-// Size is what the unpacker counts for in its pool, whose bound is meant for memory. The spool is
-// on disk, and a package and its debug package must fit at any size. A pass that has not ended holds a decoder.
-func (u *unpacker) Size() int {
-	least := pool.MaxBytes / 8
-	if u.ended.Load() {
-		least = pool.MaxBytes / 32
-	}
-	return min(max(int(u.spool.size.Load()/8), least), pool.MaxBytes/2)
-}
+// Size is what the unpacker counts for in its pool, whose bound is meant for
+// memory. The spool is on disk, and a package and its debug package must fit at any size.
+func (u *unpacker) Size() int { return int(min(u.spool.size.Load()/8, pool.MaxBytes/2)) }
 
 func (u *unpacker) Close() {
 	u.stop()

@@ -14,6 +14,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/internal/archive"
 	"github.com/gsymfs/gsymfs/internal/stall"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/pool"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/store"
@@ -44,12 +47,18 @@ type FS struct {
 	archives  *lru.Cache[access.Identity, *Archive]
 	opening   stall.Group[access.Identity]
 	unpackers pool.Pool[*unpacker]
+	inUse     *lru.Cache[pool.Key, struct{}] // the keys of the latest, since the pool's own bounds give way to a burst
 }
+
+// maxUnpackers bounds the descriptors and the decoders of the archives that are not being read just now.
+const maxUnpackers = 16
 
 // New returns an FS that stops unpacking when ctx ends.
 func New(ctx context.Context, config Config) *FS {
 	archives, _ := lru.New[access.Identity, *Archive](256) // fails only for a size below 1
-	return &FS{Config: config, ctx: ctx, archives: archives}
+	v := &FS{Config: config, ctx: ctx, archives: archives}
+	v.inUse, _ = lru.NewWithEvict(maxUnpackers, func(key pool.Key, _ struct{}) { v.unpackers.Discard(key) })
+	return v
 }
 
 // Close frees what is unpacked. Members that are open stay so.
@@ -154,10 +163,15 @@ func (v *FS) Enter(stopped error) (Info, error) {
 		return Info{}, &ArchiveError{Path: past.File.Path, Reason: a.Fault}
 	}
 	info, ok := a.stat(past.File, past.Rest)
-	if !ok {
-		return Info{}, &fs.PathError{Op: "open", Path: past.Path, Err: errNoMember}
+	switch {
+	case ok:
+		return info, nil
+	case slices.ContainsFunc(strings.Split(past.Rest, "/"), archive.HasName):
+		err = noMemberError("an archive inside an archive is not opened")
+	default:
+		err = noMemberError("the archive has no binary by that name")
 	}
-	return info, nil
+	return Info{}, &fs.PathError{Op: "open", Path: past.Path, Err: err}
 }
 
 // ExplainArchive returns what to tell someone who took an archive for a binary, or nil for a path that leads to none.
@@ -180,13 +194,11 @@ type notBinaryError string
 func (e notBinaryError) Error() string { return string(e) }
 func (notBinaryError) Unwrap() error   { return object.ErrNotBinary }
 
-// errNoMember is ENOENT in other words, since an index has only what may be of use.
-var errNoMember = noMemberError{}
+// A noMemberError is ENOENT in other words, since an index has only what may be of use.
+type noMemberError string
 
-type noMemberError struct{}
-
-func (noMemberError) Error() string { return "the archive has no binary by that name" }
-func (noMemberError) Unwrap() error { return syscall.ENOENT }
+func (e noMemberError) Error() string { return string(e) }
+func (noMemberError) Unwrap() error   { return syscall.ENOENT }
 
 // An ArchiveError says why an archive's content cannot be used.
 type ArchiveError struct{ Path, Reason string }
