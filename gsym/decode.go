@@ -141,10 +141,22 @@ func (rec *record) decodeInlines(c *cursor.Cursor) ([]Inline, error) {
 
 // walkInlines visits each call in an inline chunk. Its Ranges last only until the next.
 func (rec *record) walkInlines(c *cursor.Cursor, visit func(Inline)) error {
+	return rec.walkTree(c, func(node Inline) {
+		if node.Depth != rootDepth {
+			visit(node)
+		}
+	})
+}
+
+// rootDepth is that of an inline chunk's root, which is the function itself.
+const rootDepth = -1
+
+// walkTree is walkInlines, with the root first.
+func (rec *record) walkTree(c *cursor.Cursor, visit func(Inline)) error {
 	var ranges []Range
 	bases := []uint64{rec.Start} // what ranges count from, at each open level
 	for {
-		depth := len(bases) - 2 // the root, which is the function itself, is at -1
+		depth := rootDepth + len(bases) - 1
 		ranges = ranges[:0]
 		for range c.Count(c.ULEB(), 2) {
 			offset, size := c.ULEBPair()
@@ -155,9 +167,7 @@ func (rec *record) walkInlines(c *cursor.Cursor, visit func(Inline)) error {
 			bases = bases[:depth+1]
 		} else {
 			parent, call := readCall(c, rec.width)
-			if depth >= 0 {
-				visit(Inline{depth, call.Name, call.File, call.Line, ranges})
-			}
+			visit(Inline{depth, call.Name, call.File, call.Line, ranges})
 			if parent {
 				bases = append(bases, ranges[0].Start)
 			}

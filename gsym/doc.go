@@ -18,7 +18,8 @@
 // A [Reader] works on those bytes in place: opening checks the header and the
 // tables' bounds, and a lookup searches the addresses and decodes one record.
 // A [Builder] collects functions and writes a file whose bytes do not depend on
-// the order in which they came. Both are safe for concurrent use.
+// the order in which they came. Both are safe for concurrent use. An [Inverter]
+// goes the other way from a lookup, and gives the addresses of each frame.
 //
 // Names and paths appear as a [StringID] or a [FileID], which means something
 // only to the Reader or Builder that it came from. Addresses are link-time

@@ -316,7 +316,11 @@ func readAnything(t *testing.T, data []byte, offset uint16) {
 		return
 	}
 	index := gsym.NewIndex(r, 1<<30)
+	inverter := gsym.NewInverter(r)
 	for i := range min(r.Len(), 20) {
+		if _, err := inverter.Extents(i); err != nil && !errors.Is(err, gsym.ErrFormat) {
+			t.Fatal(err)
+		}
 		fn, err := r.Function(i)
 		if err != nil && !errors.Is(err, gsym.ErrFormat) {
 			t.Fatal(err)

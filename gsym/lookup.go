@@ -35,7 +35,7 @@ func (r *Reader) lookup(address uint64, buf []Frame, x *Index) (Location, error)
 	}
 	frames, err := rec.frames(address, buf[:0], s)
 	for _, f := range frames {
-		if !r.hasString(f.Name) || f.File != 0 && uint64(f.File) >= uint64(r.NumFiles()) {
+		if !r.hasFrame(f) {
 			err = errBadID
 		}
 	}

@@ -162,6 +162,10 @@ func stringAt(offset uint64) StringID { return StringID(min(offset, math.MaxUint
 
 func (r *Reader) hasString(id StringID) bool { return uint64(id) < uint64(len(r.strings)) }
 
+func (r *Reader) hasFrame(f Frame) bool {
+	return r.hasString(f.Name) && (f.File == 0 || uint64(f.File) < uint64(r.numFiles))
+}
+
 // A record is a function whose chunks are found but not decoded.
 type record struct {
 	Range
