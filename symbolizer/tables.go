@@ -38,6 +38,24 @@ func (b *Binary) InlinedTable(i int) ([]byte, error) {
 	return m.InlinedTable(i)
 }
 
+// SourceTable returns [Binary.LineRanges] as the text of the mount's file in files/.
+func (b *Binary) SourceTable(i int) ([]byte, error) {
+	m, err := b.use()
+	if err != nil {
+		return nil, err
+	}
+	return m.SourceTable(i)
+}
+
+// SourceTableSize returns the length of [Binary.SourceTable] without making it.
+func (b *Binary) SourceTableSize(i int) (int64, error) {
+	m, err := b.use()
+	if err != nil {
+		return 0, err
+	}
+	return m.SourceTableSize(i)
+}
+
 // FunctionTableSize returns the length of [Binary.FunctionTable], unless the caller had better make
 // the table. Once several have been wanted it measures them all, which is many times faster than making them.
 func (b *Binary) FunctionTableSize(i int) (size int64, known bool) {

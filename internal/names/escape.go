@@ -118,3 +118,8 @@ func FromFileName(name string) string {
 	}
 	return name // a bare %, as in operator%
 }
+
+// Spellings returns the listed names that a typed one may mean: its escapes may be in another case, or absent.
+func Spellings(name string) [2]string {
+	return [...]string{name, FileName(FromFileName(name))}
+}

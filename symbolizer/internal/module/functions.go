@@ -118,17 +118,12 @@ func (m *Module) FindListed(name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	for _, spelling := range spellings(name) {
+	for _, spelling := range names.Spellings(name) {
 		if i, ok := x.numbers[spelling]; ok {
 			return i, nil
 		}
 	}
 	return 0, gsym.ErrNotFound
-}
-
-// spellings returns the listed names that a typed one may mean: its escapes may be in another case, or absent.
-func spellings(name string) [2]string {
-	return [...]string{name, names.FileName(names.FromFileName(name))}
 }
 
 // Function decodes function i. Its source is the frame of its first instruction that was not inlined.

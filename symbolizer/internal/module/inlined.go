@@ -92,7 +92,7 @@ func (m *Module) FindInlined(name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	for _, spelling := range spellings(name) {
+	for _, spelling := range names.Spellings(name) {
 		if i, ok := slices.BinarySearch(all, spelling); ok {
 			return i, nil
 		}

@@ -26,6 +26,7 @@ type Module struct {
 	symbols        *deferred[*symbolIndex]
 	functions      *deferred[*functionIndex]
 	inlined        func() (*inlinedIndex, error)
+	sources        func() (*sourceIndex, error)
 	variables      func() []Symbol
 	starts         func() symbolStarts
 	functionSizes  *deferred[tableSizes]
@@ -52,6 +53,7 @@ func newModule(s storage, e entry, reader *gsym.Reader, options Options) *Module
 	m.symbols = newDeferred(symbolPatience, m.indexSymbols)
 	m.functions = newDeferred(patience, func() (*functionIndex, error) { return m.indexFunctions("") })
 	m.inlined = sync.OnceValues(m.indexInlined)
+	m.sources = sync.OnceValues(m.indexSources)
 	m.variables = sync.OnceValue(func() []Symbol { return decodeSymbols(e.variables) })
 	m.starts = sync.OnceValue(m.sortStarts)
 	m.functionSizes = newDeferred(patience, m.measureFunctions)

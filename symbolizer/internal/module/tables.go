@@ -52,6 +52,46 @@ func (m *Module) InlinedTable(i int) ([]byte, error) {
 	return t.text, err
 }
 
+// SourceTable returns a text with a line for each of the [Module.LineRanges] of source file i.
+func (m *Module) SourceTable(i int) ([]byte, error) {
+	ranges, err := m.LineRanges(i)
+	if err != nil {
+		return nil, err
+	}
+	size, err := m.SourceTableSize(i)
+	t := &table{m: m, name: m.NewNamer(), text: make([]byte, 0, size)}
+	for _, r := range ranges {
+		t.addLineRange(r)
+	}
+	return t.text, err
+}
+
+// SourceTableSize returns the length of SourceTable(i). It measures each file once, and no other with it.
+func (m *Module) SourceTableSize(i int) (int64, error) {
+	x, err := m.sourcesWith(i)
+	if err != nil {
+		return 0, err
+	}
+	if size := x.sizes[i].Load(); size > 0 {
+		return size, nil
+	}
+	measure := func(ranges []LineRange) (size int64) {
+		t := &table{m: m, widths: x.widths}
+		for _, r := range ranges {
+			t.reset()
+			t.addLineRange(r)
+			size += t.size()
+		}
+		return size
+	}
+	var size int64
+	for _, part := range parallel.Runs(0, m.rangesByAddress(x.code[i]), measure) {
+		size += part
+	}
+	x.sizes[i].Store(size)
+	return size, nil
+}
+
 // FunctionTableSize returns the length of FunctionTable(i), if enough have been wanted to measure them all.
 func (m *Module) FunctionTableSize(i int) (int64, bool) { return sizeFrom(m.functionSizes, i) }
 
@@ -100,9 +140,7 @@ func (m *Module) measureInlined() (tableSizes, error) {
 // measureEach calls measure for every function, with a table that only counts the bytes of names.
 // A C++ program's tables run to gigabytes, and its demangled names to a hundred megabytes.
 func (m *Module) measureEach(measure func(t *table, i int) error) error {
-	widths := newMemo(func(id gsym.StringID) width {
-		return width(len(names.Text(names.Demangle(m.reader.String(id)))))
-	}, unlimited)
+	widths := m.newWidths()
 	return parallel.For(m.Len(), func() *table { return &table{m: m, widths: widths} }, measure)
 }
 
@@ -111,9 +149,16 @@ type width int32
 
 func (width) size() int { return 0 }
 
+func (m *Module) newWidths() *memo[gsym.StringID, width] {
+	return newMemo(func(id gsym.StringID) width {
+		return width(len(names.Text(names.Demangle(m.reader.String(id)))))
+	}, unlimited)
+}
+
 // A table is a text with tabs between its fields.
 type table struct {
 	m    *Module
+	name func(gsym.StringID) *Name
 	text []byte
 
 	// If widths is set, demangled names are left out of text, and only counted.
@@ -121,7 +166,7 @@ type table struct {
 	counted int64
 }
 
-func (m *Module) newTable() *table { return &table{m: m} }
+func (m *Module) newTable() *table { return &table{m: m, name: m.Name} }
 
 func (t *table) reset() {
 	t.text = t.text[:0]
@@ -164,6 +209,16 @@ func (t *table) addCallSite(site CallSite) {
 	t.addFrame(site.Caller)
 }
 
+func (t *table) addLineRange(r LineRange) {
+	t.text = append(strconv.AppendUint(t.text, uint64(r.Line), 10), '\t')
+	t.addAddress(r.Start)
+	t.addAddress(r.End)
+	t.addName(r.Name)
+	t.text = append(t.text, '\t')
+	t.addName(r.Outer)
+	t.text = append(t.text, '\n')
+}
+
 func (t *table) add(texts ...string) {
 	for _, text := range texts {
 		t.text = append(t.text, text...)
@@ -188,7 +243,7 @@ func (t *table) addName(id gsym.StringID) {
 		t.counted += int64(*t.widths.get(id))
 		return
 	}
-	name := t.m.Name(id)
+	name := t.name(id)
 	t.add(escapeUnless(name.Plain, name.Demangled))
 }
 

@@ -30,6 +30,10 @@ func (m *Module) Name(id gsym.StringID) *Name { return m.names.get(id) }
 // Path is [Module.Name] for a path.
 func (m *Module) Path(id gsym.FileID) *Path { return m.paths.get(id) }
 
+// NewNamer returns a [Module.Name] that forgets nothing. It is for a listing
+// that comes back to more names than the module remembers.
+func (m *Module) NewNamer() func(gsym.StringID) *Name { return newMemo(m.readName, unlimited).get }
+
 func (m *Module) readName(id gsym.StringID) Name {
 	stored := m.reader.String(id)
 	demangled := names.Demangle(stored)
