@@ -16,6 +16,7 @@ const (
 	jsonForm                 // the same
 	functionForm             // a function's number
 	inlinedForm              // an inlined name's number
+	sourceForm               // a source file's number
 )
 
 // An answer is a file in one of a binary's sub-folders. Only the latest few are

@@ -31,6 +31,8 @@ func (f *binaryFolder) lookup(r *request, name string) (node, error) {
 		return nameFolder{f, functionForm}, nil
 	case "inlined":
 		return nameFolder{f, inlinedForm}, nil
+	case "files":
+		return sourceFolder{f, ""}, nil
 	}
 	return binaryKinds.folder(f.tree, f, name)
 }
@@ -40,6 +42,7 @@ func (f *binaryFolder) list(*request) (l listing, err error) {
 	l.add("symbols", fuse.S_IFREG)
 	l.add("functions", fuse.S_IFDIR)
 	l.add("inlined", fuse.S_IFDIR)
+	l.add("files", fuse.S_IFDIR)
 	binaryKinds.addTo(&l)
 	return l, nil
 }

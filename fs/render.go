@@ -18,6 +18,8 @@ func renderAnswer(b *symbolizer.Binary, f form, subject uint64) ([]byte, error) 
 		return b.FunctionTable(int(subject))
 	case inlinedForm:
 		return b.InlinedTable(int(subject))
+	case sourceForm:
+		return b.SourceTable(int(subject))
 	}
 	var a symbolizer.Answer
 	if err := b.LookupInto(&a, subject); err != nil {
@@ -37,6 +39,9 @@ func knownSize(b *symbolizer.Binary, f form, subject uint64) (int64, bool) {
 		return b.FunctionTableSize(int(subject))
 	case inlinedForm:
 		return b.InlinedTableSize(int(subject))
+	case sourceForm:
+		size, err := b.SourceTableSize(int(subject))
+		return size, err == nil // to render it meets the same error
 	}
 	return 0, false
 }

@@ -14,19 +14,21 @@ import (
 // holds the file's whole description, so such files cost the server no memory:
 //
 //	bit  63     set
-//	bits 34-62  the ID of a window: a binary, and the high half of a subject
-//	bits 32-33  the form
+//	bits 35-62  the ID of a window: a binary, and the high half of a subject
+//	bits 32-34  the form
 //	bits  0-31  the low half of the subject
 type answerID uint64
 
 const (
 	answerBit   = 1 << 63
-	windowShift = 34
+	windowShift = 35
 	formShift   = 32
+	formMask    = 1<<(windowShift-formShift) - 1
 	maxWindowID = 1<<(63-windowShift) - 1
 )
 
 func (id answerID) window() uint64 { return uint64(id) &^ answerBit >> windowShift }
+func (id answerID) form() form     { return form(id >> formShift & formMask) }
 
 // A table holds the nodes that the kernel knows, until it forgets them.
 type table struct {
@@ -166,7 +168,7 @@ func (t *table) get(id uint64, tree *tree) (node, uint64) {
 	if w == nil {
 		return nil, 0
 	}
-	a := &answer{tree: tree, binary: w.value, form: form(id >> formShift & 3), subject: uint64(w.key.high)<<32 | uint64(uint32(id))}
+	a := &answer{tree: tree, binary: w.value, form: answerID(id).form(), subject: uint64(w.key.high)<<32 | uint64(uint32(id))}
 	if recent := t.recentSlot(id); recent.id == id {
 		a.data = recent.data
 	}

@@ -70,12 +70,19 @@ func (b *bench) listings() {
 		b.Run(fmt.Sprintf("mkdir %s && ls -U --zero %s | (cd %[1]s && xargs -0 touch --)", folder, served))
 		m.stop(syscall.SIGTERM)
 
-		// A new mount leaves nothing of the folder with the kernel or the server.
-		first := func(int) float64 {
-			defer b.mount().stop(syscall.SIGTERM)
-			return b.timeCommand("ls -l " + served)
-		}
-		times := usual.inTurns(first, b.command("ls -l "+folder))
+		times := usual.inTurns(b.onNewMount("ls -l "+served), b.command("ls -l "+folder))
 		b.asLong("The first `ls -l` of `ceph-mon`'s `"+folder+"/`", "an ordinary folder", times, 15)
+	}
+	for _, ls := range []string{"ls -R", "ls -lR"} {
+		times := usual.inTurns(b.onNewMount(ls+" mnt/ceph-mon/files"), b.onNewMount(ls+" mnt/ceph-mon/inlined"))
+		b.asLong("The first `"+ls+"` of `ceph-mon`'s `files/`", "its `inlined/`", times, 1)
+	}
+}
+
+// onNewMount returns a side that times a command of which neither the kernel nor the server remembers anything.
+func (b *bench) onNewMount(command string) side {
+	return func(int) float64 {
+		defer b.mount().stop(syscall.SIGTERM)
+		return b.timeCommand(command)
 	}
 }
