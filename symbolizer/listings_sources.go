@@ -24,8 +24,8 @@ func (b *Binary) SourceFiles() ([]SourceFile, error) {
 	return m.SourceFiles()
 }
 
-// FindSourceFile returns the index in [Binary.SourceFiles] of the file whose path is file, or else of the
-// only one that ends in the parts of a relative path. Either slash parts them. If several do, it returns [ErrAmbiguous].
+// FindSourceFile returns the index in [Binary.SourceFiles] of the file with a path, which may have either slash.
+// A relative path that is no file's whole path may be the trailing parts of one; of several, it is [ErrAmbiguous].
 func (b *Binary) FindSourceFile(file string) (int, error) {
 	files, err := b.SourceFiles()
 	if err != nil {
@@ -109,9 +109,9 @@ func (b *Binary) LineStarts(file string, line int) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	first, found := slices.BinarySearchFunc(ranges, line, func(r module.LineRange, line int) int { return cmp.Compare(int(r.Line), line) })
+	first, found := searchLine(ranges, line)
 	if !found {
-		return nil, noCode(ranges[:first], ranges[first:])
+		return nil, noCode(ranges, line)
 	}
 	var starts []uint64
 	for _, r := range ranges[first:] {
@@ -123,21 +123,21 @@ func (b *Binary) LineStarts(file string, line int) ([]uint64, error) {
 	return slices.Compact(starts), nil
 }
 
-// noCode returns the error for a line that has none, from the ranges of the lines before and after it.
-func noCode(before, after []module.LineRange) error {
-	var nearest []uint32
-	if len(before) > 0 {
-		nearest = append(nearest, before[len(before)-1].Line)
-	}
-	if len(after) > 0 {
-		nearest = append(nearest, after[0].Line)
-	}
-	nearest = slices.DeleteFunc(nearest, func(line uint32) bool { return line == 0 })
-	switch len(nearest) {
+func searchLine(ranges []module.LineRange, line int) (first int, found bool) {
+	return slices.BinarySearchFunc(ranges, line, func(r module.LineRange, line int) int { return cmp.Compare(int(r.Line), line) })
+}
+
+// noCode returns the error for a line that none of a file's ranges has.
+func noCode(ranges []module.LineRange, line int) error {
+	numbered, _ := searchLine(ranges, 1) // line 0 is near no other
+	ranges = ranges[numbered:]
+	next, _ := searchLine(ranges, line)
+	switch nearest := ranges[max(0, next-1):min(len(ranges), next+1)]; len(nearest) {
 	case 0:
 		return because(ErrNotFound, "this line has no code, nor has any other in its file")
 	case 1:
-		return because(ErrNotFound, "this line has no code; the nearest that does is %d", nearest[0])
+		return because(ErrNotFound, "this line has no code; the nearest that does is %d", nearest[0].Line)
+	default:
+		return because(ErrNotFound, "this line has no code; the nearest that do are %d and %d", nearest[0].Line, nearest[1].Line)
 	}
-	return because(ErrNotFound, "this line has no code; the nearest that do are %d and %d", nearest[0], nearest[1])
 }

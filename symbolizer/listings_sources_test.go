@@ -178,6 +178,7 @@ func TestLineStartsMatchTrailingParts(t *testing.T) {
 		{"/db/store.cc", 10, symbolizer.ErrNotFound, noFile},
 		{"src/db", 10, symbolizer.ErrNotFound, noFile},
 		{"", 10, symbolizer.ErrNotFound, noFile},
+		{"store.cc", -1, symbolizer.ErrNotFound, "this line has no code; the nearest that does is 10"},
 		{"store.cc", 5, symbolizer.ErrNotFound, "this line has no code; the nearest that does is 10"},
 		{"store.cc", 15, symbolizer.ErrNotFound, "this line has no code; the nearest that do are 10 and 20"},
 		{"store.cc", 25, symbolizer.ErrNotFound, "this line has no code; the nearest that does is 20"},

@@ -7,7 +7,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/radix"
 )
 
-// A LineRange is as many addresses on end, in one outer function, as have a frame with a name and a line.
+// A LineRange is a longest range, within one outer function, in which some frame has a name and a line.
 type LineRange struct {
 	gsym.Range
 	Line        uint32

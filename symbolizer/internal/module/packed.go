@@ -7,7 +7,7 @@ import (
 	"github.com/gsymfs/gsymfs/internal/cursor"
 )
 
-// packedExtents are some extents of one source file, by address, in about nine bytes each.
+// packedExtents are some extents of one source file, by address, in about ten bytes each.
 // Each is five uvarints: the steps in function and start from the last, size, line and name.
 type packedExtents struct {
 	data  []byte

@@ -95,7 +95,7 @@ func yieldToFolders(files []SourceFile, sorted []int) {
 	}
 }
 
-// invertAll deals the extents of all functions out to the files that their IDs have the numbers of.
+// invertAll returns the code of each of so many files, given the number of the file for each ID.
 func (m *Module) invertAll(numbers []int, files int) ([]sourceCode, error) {
 	type share struct {
 		packers []extentPacker // by file

@@ -54,11 +54,11 @@ func (m *Module) InlinedTable(i int) ([]byte, error) {
 
 // SourceTable returns a text with a line for each of the [Module.LineRanges] of source file i.
 func (m *Module) SourceTable(i int) ([]byte, error) {
-	ranges, err := m.LineRanges(i)
+	size, err := m.SourceTableSize(i) // so that a text of a hundred megabytes is never copied
 	if err != nil {
 		return nil, err
 	}
-	size, err := m.SourceTableSize(i)
+	ranges, err := m.LineRanges(i)
 	t := &table{m: m, name: m.NewNamer(), text: make([]byte, 0, size)}
 	for _, r := range ranges {
 		t.addLineRange(r)
@@ -72,24 +72,10 @@ func (m *Module) SourceTableSize(i int) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if size := x.sizes[i].Load(); size > 0 {
-		return size, nil
+	if x.sizes[i].Load() == 0 {
+		x.sizes[i].Store(m.measureLineRanges(m.rangesByAddress(x.code[i]), x.widths))
 	}
-	measure := func(ranges []LineRange) (size int64) {
-		t := &table{m: m, widths: x.widths}
-		for _, r := range ranges {
-			t.reset()
-			t.addLineRange(r)
-			size += t.size()
-		}
-		return size
-	}
-	var size int64
-	for _, part := range parallel.Runs(0, m.rangesByAddress(x.code[i]), measure) {
-		size += part
-	}
-	x.sizes[i].Store(size)
-	return size, nil
+	return x.sizes[i].Load(), nil
 }
 
 // FunctionTableSize returns the length of FunctionTable(i), if enough have been wanted to measure them all.
@@ -135,6 +121,22 @@ func (m *Module) measureInlined() (tableSizes, error) {
 			sizes[x.numbers[callee]].Add(t.size())
 		})
 	})
+}
+
+// measureLineRanges deals out small blocks, since the cost lies in new names and those come in clusters.
+func (m *Module) measureLineRanges(ranges []LineRange, widths *memo[gsym.StringID, width]) int64 {
+	const blockLines = 128
+	blocks := slices.Collect(slices.Chunk(ranges, blockLines))
+	var size atomic.Int64
+	_ = parallel.For(len(blocks), func() *table { return &table{m: m, widths: widths} }, func(t *table, block int) error {
+		t.reset()
+		for _, r := range blocks[block] {
+			t.addLineRange(r)
+		}
+		size.Add(t.size())
+		return nil
+	})
+	return size.Load()
 }
 
 // measureEach calls measure for every function, with a table that only counts the bytes of names.
