@@ -6,8 +6,8 @@ import (
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
-	"golang.org/x/term"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/terminal"
 	"github.com/gsymfs/gsymfs/internal/names"
 )
 
@@ -19,7 +19,7 @@ type progress struct {
 
 // newProgress returns a bar that shows "3/10" if counted is set, and otherwise a percentage.
 func newProgress(label string, counted bool) *progress {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
+	if !terminal.TakesEscapes(os.Stderr) {
 		return nil
 	}
 	amount := decor.Percentage()
