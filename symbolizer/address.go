@@ -3,7 +3,6 @@ package symbolizer
 import (
 	"fmt"
 	"math/bits"
-	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
@@ -29,28 +28,6 @@ type Address struct {
 	Size uint64
 	// Caller says that this is a return address, so that the call is the byte before it.
 	Caller bool
-}
-
-// ParseAddress reads "4010a0", "main+0x1a" or "main+0x1a/0x40". Numbers are hex, with or without 0x.
-func ParseAddress(text string) (Address, error) {
-	var a Address
-	number := text
-	sizeOK := true
-	// The last plus sign splits it, since operator+ is a name.
-	if plus := strings.LastIndexByte(text, '+'); plus > 0 {
-		offset, size, hasSize := strings.Cut(text[plus+1:], "/")
-		a.Function = text[:plus]
-		number = offset
-		if hasSize {
-			a.Size, sizeOK = names.ParseHex(size)
-		}
-	}
-	value, valueOK := names.ParseHex(number)
-	if !sizeOK || !valueOK {
-		return Address{}, fmt.Errorf("%q is %w: write it in hex, as 0x4010a0, or as main+0x1a", text, ErrSyntax)
-	}
-	a.Value = value
-	return a, nil
 }
 
 // Resolve returns the link-time address to look up for an address of any kind.

@@ -13,12 +13,18 @@ func TestParseAddress(t *testing.T) {
 		"add+0": {Function: "add"}, "main+1a": {Function: "main", Value: 0x1a},
 		"operator++0x2":          {Function: "operator+", Value: 2},
 		"net/http.Get+0x1a/0x40": {Function: "net/http.Get", Value: 0x1a, Size: 0x40},
+		"0x4010a0,":              {Value: 0x4010a0}, "4010a0:": {Value: 0x4010a0}, "0x4010a0UL": {Value: 0x4010a0}, "0x10ull,": {Value: 0x10},
+		"[<ffffffff8100001a>]": {Value: 0xffffffff8100001a}, "00007ff6`1a2b3c4d": {Value: 0x7ff61a2b3c4d},
+		"fffff803`1a2b3c4d:": {Value: 0xfffff8031a2b3c4d}, "main+0x1a/0x40,": {Function: "main", Value: 0x1a, Size: 0x40},
 	} {
 		if got, err := ParseAddress(text); got != want || err != nil {
 			t.Errorf("%s: got %+v, error %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "0x", "main", "main+", "+1", "-1", "1_0", "10000000000000000", "f+1/", "0x0x1"} {
+	for _, text := range []string{
+		"", "0x", "main", "main+", "+1", "-1", "1_0", "10000000000000000", "f+1/", "0x0x1",
+		"call", "full", "0xUL", "1LUL", ",", "1,2", "1,,", "1:2", "[<>]", "[<1", "1`2", "`1a2b3c4d", "a.c:1",
+	} {
 		if got, err := ParseAddress(text); !errors.Is(err, ErrSyntax) {
 			t.Errorf("%q: got %+v, error %v", text, got, err)
 		}

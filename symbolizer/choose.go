@@ -14,7 +14,7 @@ import (
 // choose returns the one function that is meant, of those found under a name. A size of 0 is any.
 func (b *Binary) choose(m *module.Module, found []gsym.Range, name string, size uint64) (gsym.Range, error) {
 	if len(found) == 0 {
-		return gsym.Range{}, because(ErrNotFound, "no function is named %s", names.Text(name))
+		return gsym.Range{}, &UnknownFunctionError{Name: name}
 	}
 	if size != 0 {
 		found = m.OfKernelSize(found, size, &b.info.Description)
