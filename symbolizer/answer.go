@@ -104,34 +104,39 @@ func (a *Answer) AppendLines(dst, prefix []byte) []byte {
 // AppendJSON appends the answer as one line of JSON. It is written by
 // hand because a batch spends most of its time here. The frames must be as the lookup left them.
 func (a *Answer) AppendJSON(dst []byte) []byte {
-	dst = names.AppendHex(append(dst, `{"address":"`...), a.Address)
-	dst = names.AppendHex(append(dst, `","start":"`...), a.Start)
-	dst = append(dst, `","frames":[`...)
-	for i := range a.Frames {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		f := &a.Frames[i]
-		if !a.plain {
-			f = f.escapedForJSON()
-		}
-		dst = f.appendJSONVerbatim(dst)
+	if a.plain {
+		return a.AppendJSONFunc(dst, appendVerbatimFields)
 	}
-	return append(dst, "]}\n"...)
+	return a.AppendJSONFunc(dst, func(dst []byte, f Frame) []byte { return f.AppendJSONFields(dst) })
 }
 
-func (f Frame) escapedForJSON() *Frame {
+// AppendJSONFunc is [Answer.AppendJSON] with a function in the place of [Frame.AppendJSONFields].
+func (a *Answer) AppendJSONFunc(dst []byte, appendFields func(dst []byte, f Frame) []byte) []byte {
+	dst = names.AppendHex(append(dst, `{"address":"`...), a.Address)
+	dst = names.AppendHex(append(dst, `","start":"`...), a.Start)
+	dst = appendJSONFrames(append(dst, `","frames":`...), a.Frames, appendFields)
+	return append(dst, "}\n"...)
+}
+
+func appendJSONFrames(dst []byte, frames []Frame, appendFields func([]byte, Frame) []byte) []byte {
+	return appendJSONArray(dst, frames, func(f *Frame, dst []byte) []byte {
+		dst = appendFields(append(dst, '{'), *f)
+		return append(dst, '}')
+	})
+}
+
+// AppendJSONFields appends the frame as an object of JSON without its braces, so that a caller can add fields.
+func (f Frame) AppendJSONFields(dst []byte) []byte {
 	f.Function = names.JSON(f.Function)
 	f.Name = names.JSON(f.Name)
 	f.File = names.JSON(f.File)
-	return &f
+	return appendVerbatimFields(dst, f)
 }
 
-func (f *Frame) appendJSONVerbatim(dst []byte) []byte {
-	dst = append(append(dst, `{"function":"`...), f.Function...)
+func appendVerbatimFields(dst []byte, f Frame) []byte {
+	dst = append(append(dst, `"function":"`...), f.Function...)
 	dst = append(append(dst, `","name":"`...), f.Name...)
 	dst = append(append(dst, `","file":"`...), f.File...)
 	dst = strconv.AppendInt(append(dst, `","line":`...), int64(f.Line), 10)
-	dst = strconv.AppendBool(append(dst, `,"inlined":`...), f.Inlined)
-	return append(dst, '}')
+	return strconv.AppendBool(append(dst, `,"inlined":`...), f.Inlined)
 }

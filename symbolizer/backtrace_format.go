@@ -11,6 +11,13 @@ import (
 // AppendLines appends a line for each frame: the thread's ID, the frame's number, its address, function,
 // file:line and module, with tabs between. A stack that stopped early ends with a line that says why.
 func (t *Backtrace) AppendLines(dst []byte) []byte {
+	return t.AppendLinesFunc(dst, func(dst []byte, _ *StackFrame, frame Frame, end string) []byte {
+		return append(frame.Append(dst), end...)
+	})
+}
+
+// AppendLinesFunc is [Backtrace.AppendLines] with a function that appends each frame, and then the end of its line.
+func (t *Backtrace) AppendLinesFunc(dst []byte, appendFrame func(dst []byte, call *StackFrame, frame Frame, end string) []byte) []byte {
 	for _, thread := range t.Threads {
 		number := 0
 		for _, call := range thread.Stack {
@@ -18,10 +25,10 @@ func (t *Backtrace) AppendLines(dst []byte) []byte {
 				dst = thread.appendRemark(dst, number, fmt.Sprintf("omitted: %d frames", call.Omitted))
 				number += call.Omitted
 			}
-			module := call.moduleColumn()
+			end := "\t" + call.moduleColumn() + "\n"
 			for _, frame := range call.shown() {
 				dst = fmt.Appendf(dst, "%d\t%d\t%#x\t", thread.ID, number, call.Address)
-				dst = fmt.Appendf(frame.Append(dst), "\t%s\n", module)
+				dst = appendFrame(dst, &call, frame, end)
 			}
 			number++
 		}
@@ -61,16 +68,24 @@ func (f *StackFrame) shown() []Frame {
 
 // AppendJSON appends the backtrace as one line of JSON.
 func (t *Backtrace) AppendJSON(dst []byte) []byte {
+	return t.AppendJSONFunc(dst, func(dst []byte, _ *StackFrame, frame Frame) []byte { return frame.AppendJSONFields(dst) })
+}
+
+type fieldsFunc = func(dst []byte, call *StackFrame, frame Frame) []byte
+
+// AppendJSONFunc is [Backtrace.AppendJSON] with a function in the place of [Frame.AppendJSONFields].
+func (t *Backtrace) AppendJSONFunc(dst []byte, appendFields func(dst []byte, call *StackFrame, frame Frame) []byte) []byte {
 	dst = fmt.Appendf(dst, `{"signal":"%s","threads":`, t.Signal)
-	dst = appendJSONArray(dst, t.Threads, (*Thread).appendJSON)
+	dst = appendJSONArray(dst, t.Threads, func(thread *Thread, dst []byte) []byte { return thread.appendJSON(dst, appendFields) })
 	dst = appendJSONArray(append(dst, `,"warnings":`...), t.Warnings, func(warning *string, dst []byte) []byte {
 		return fmt.Appendf(dst, `"%s"`, names.JSON(*warning))
 	})
 	return append(dst, "}\n"...)
 }
 
-func (t *Thread) appendJSON(dst []byte) []byte {
-	dst = appendJSONArray(fmt.Appendf(dst, `{"id":%d,"stack":`, t.ID), t.Stack, (*StackFrame).appendJSON)
+func (t *Thread) appendJSON(dst []byte, appendFields fieldsFunc) []byte {
+	dst = fmt.Appendf(dst, `{"id":%d,"stack":`, t.ID)
+	dst = appendJSONArray(dst, t.Stack, func(call *StackFrame, dst []byte) []byte { return call.appendJSON(dst, appendFields) })
 	stopped := ""
 	if t.Stopped != nil {
 		stopped = t.Stopped.Error()
@@ -78,14 +93,14 @@ func (t *Thread) appendJSON(dst []byte) []byte {
 	return fmt.Appendf(dst, `,"stopped":"%s"}`, names.JSON(stopped))
 }
 
-func (f *StackFrame) appendJSON(dst []byte) []byte {
+func (f *StackFrame) appendJSON(dst []byte, appendFields fieldsFunc) []byte {
 	var module CoreModule
 	if f.Module != nil {
 		module = *f.Module
 	}
 	dst = fmt.Appendf(dst, `{"address":"%#x","caller":%t,"signal":%t,"module":"%s","build_id":"%v","frames":`,
 		f.Address, f.Caller, f.Signal, names.JSON(module.Path), module.ID)
-	dst = appendJSONArray(dst, f.Frames, func(frame *Frame, dst []byte) []byte { return frame.escapedForJSON().appendJSONVerbatim(dst) })
+	dst = appendJSONFrames(dst, f.Frames, func(dst []byte, frame Frame) []byte { return appendFields(dst, f, frame) })
 	if f.Omitted > 0 {
 		dst = fmt.Appendf(dst, `,"omitted":%d`, f.Omitted)
 	}

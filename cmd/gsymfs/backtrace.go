@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/lookup"
 	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -21,13 +22,14 @@ found by build ID: on this machine, and in each PATH, which is a folder, an arch
 Each frame is a line: thread, number, address, function, file:line and module.
 
    gsymfs backtrace core.1234 ./releases
+   gsymfs backtrace --context 2 --source-map /build=. core.1234
    gsymfs backtrace --json core.app.1234.zst`,
-		Flags:  sharedFlags(switchFlag("json", "print one JSON object")),
-		Action: backtrace,
+		Flags:  sharedFlags(append(displayFlags(), switchFlag("json", "print one JSON object"))...),
+		Action: withDisplay("unwinding", backtrace),
 	}
 }
 
-func backtrace(c *cli.Context) error {
+func backtrace(c *cli.Context, d *display) error {
 	args, err := arguments(c, 1, math.MaxInt)
 	if err != nil {
 		return err
@@ -39,7 +41,7 @@ func backtrace(c *cli.Context) error {
 		return err
 	}
 	return withSymbolizer(options.WithDebugDirs(search...), func(s *symbolizer.Symbolizer) error {
-		return withCore(c, s, path, search, func(core *symbolizer.Core) error { return printBacktrace(c, path, core) })
+		return withCore(c, s, path, search, func(core *symbolizer.Core) error { return printBacktrace(c, d, path, core) })
 	})
 }
 
@@ -67,17 +69,21 @@ func withCore(c *cli.Context, s *symbolizer.Symbolizer, path string, search []st
 	return run(core)
 }
 
-func printBacktrace(c *cli.Context, path string, core *symbolizer.Core) error {
+func printBacktrace(c *cli.Context, d *display, path string, core *symbolizer.Core) error {
 	trace, err := core.Backtrace(c.Context)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	printWarnings(path, trace.Warnings)
-	format := trace.AppendLines
+	format := d.style.AppendBacktrace
 	if c.Bool("json") {
-		format = trace.AppendJSON
+		format = d.style.AppendBacktraceJSON
 	}
-	if _, err := os.Stdout.Write(format(nil)); err != nil {
+	built := func(call *symbolizer.StackFrame) time.Time {
+		process := lookup.Process{Context: c.Context, Memory: core, Caller: call.Caller}
+		return process.BuildTime(symbolizer.Address{Value: call.Address})
+	}
+	if _, err := d.out.Write(format(nil, trace, built)); err != nil {
 		return err
 	}
 	return whatIsLacking(path, trace)

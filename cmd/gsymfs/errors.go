@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/standin"
@@ -48,9 +49,12 @@ func isUsageError(err error) bool {
 	return ok || errors.Is(err, standin.ErrUsage) || errors.Is(err, symbolizer.ErrBadURL)
 }
 
+// messages is standard error. A command that has a spinner leads it through that, before any goroutine starts.
+var messages io.Writer = os.Stderr
+
 // printError writes a message to standard error, escaped so that no name in it can break the line.
 func printError(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "gsymfs:", names.Text(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(messages, "gsymfs:", names.Text(fmt.Sprintf(format, args...)))
 }
 
 // about puts a path in front of an error, in place of the one that the error has.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/lookup"
 	"github.com/gsymfs/gsymfs/convert/locate"
-	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -24,6 +22,7 @@ or FUNCTION+OFFSET, and come from standard input if none is given. Each frame is
 address, function and file:line.
 
    gsymfs lookup ./app 0x4010a0 main+0x1a
+   gsymfs lookup --context 3 --source-map /build=. ./app 0x4010a0
    gsymfs lookup app_1.2.deb/usr/bin/app 0x11a3
    gsymfs lookup --caller --json ./app < return-addresses.txt
    gsymfs lookup --base 0x55d0c1a2a000 ./app 0x55d0c1a2b3c4
@@ -34,28 +33,28 @@ address, function and file:line.
 			switchFlag("offset", "take offsets into the file"),
 			switchFlag("relative", "take offsets from the image's start: RVAs, or those in module+offset"),
 			&cli.StringFlag{Name: "base", Usage: "take run-time addresses, given the `ADDRESS` at which the image's start was loaded"},
-		}, processFlags(), []cli.Flag{archFlag()})...),
-		Action: runLookup,
+		}, processFlags(), displayFlags(), []cli.Flag{archFlag()})...),
+		Action: withDisplay("looking up", runLookup),
 	}
 }
 
-func runLookup(c *cli.Context) error {
+func runLookup(c *cli.Context, d *display) error {
 	origin, err := oneOf(c, slices.Concat(processFlagNames(), []string{"offset", "relative", "base"})...)
 	if err != nil {
 		return err
 	}
 	switch origin {
 	case "pid":
-		return lookupInProcess(c)
+		return lookupInProcess(c, d)
 	case "core":
-		return lookupInCore(c)
+		return lookupInCore(c, d)
 	case "maps":
-		return lookupInMaps(c)
+		return lookupInMaps(c, d)
 	}
-	return lookupInFile(c)
+	return lookupInFile(c, d)
 }
 
-func lookupInFile(c *cli.Context) error {
+func lookupInFile(c *cli.Context, d *display) error {
 	args, err := arguments(c, 1, math.MaxInt)
 	if err != nil {
 		return err
@@ -69,7 +68,7 @@ func lookupInFile(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withLookups(c, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
+	return withLookups(c, d, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
 		b, err := s.Open(c.Context, targetOf(c, path))
 		if err != nil {
 			return about(path, err)
@@ -77,8 +76,8 @@ func lookupInFile(c *cli.Context) error {
 		defer b.Close()
 		printed := b.Info().Warnings
 		printWarnings(path, printed)
-		printer.Lookup = binaryLookup(b, kind)
-		answersErr := printAnswers(printer, addresses)
+		printer.Space = &lookup.File{Binary: b, Kind: kind}
+		answersErr := printAnswers(d, printer, addresses)
 		// A conversion that ran behind the answers may have more to say.
 		wasPrinted := func(warning string) bool { return slices.Contains(printed, warning) }
 		printWarnings(path, slices.DeleteFunc(slices.Clone(b.Info().Warnings), wasPrinted))
@@ -92,34 +91,34 @@ func addressKind(c *cli.Context) (symbolizer.Address, error) {
 	if !c.IsSet("base") {
 		return kind, nil
 	}
-	base, ok := names.ParseHex(c.String("base"))
-	if !ok {
+	base, err := symbolizer.ParseAddress(strings.TrimSpace(c.String("base")))
+	if err != nil || base.Function != "" {
 		return kind, usagef("--base takes an address in hex, not %q", c.String("base"))
 	}
 	kind.Relative = true
-	kind.Base = base
+	kind.Base = base.Value
 	return kind, nil
 }
 
-func lookupInMaps(c *cli.Context) error {
+func lookupInMaps(c *cli.Context, d *display) error {
 	addresses := c.Args().Slice()
 	if err := checkAddresses(addresses); err != nil {
 		return err
 	}
-	maps, err := mapsOf(c)
+	maps, err := d.mapsOf(c)
 	if err != nil {
 		return err
 	}
-	return withLookups(c, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
+	return withLookups(c, d, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
 		space := s.AddressSpace(maps)
 		defer space.Close()
-		printer.Lookup = runtimeLookup(c, space)
-		return printAnswers(printer, addresses)
+		printer.Space = processSpace(c, space)
+		return printAnswers(d, printer, addresses)
 	})
 }
 
 // lookupInCore has no argument for a folder of releases, so it searches those that --debug-dir names.
-func lookupInCore(c *cli.Context) error {
+func lookupInCore(c *cli.Context, d *display) error {
 	addresses := c.Args().Slice()
 	if err := checkAddresses(addresses); err != nil {
 		return err
@@ -128,16 +127,16 @@ func lookupInCore(c *cli.Context) error {
 		_, err := os.Stat(path)
 		return err != nil || filepath.Clean(path) == locate.DefaultRoot
 	})
-	return withLookups(c, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
+	return withLookups(c, d, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
 		return withCoreFlag(c, s, folders, func(core *symbolizer.Core) error {
-			printer.Lookup = runtimeLookup(c, core)
-			return printAnswers(printer, addresses)
+			printer.Space = processSpace(c, core)
+			return printAnswers(d, printer, addresses)
 		})
 	})
 }
 
 // lookupInProcess answers each batch from the mappings as they are when it has arrived.
-func lookupInProcess(c *cli.Context) error {
+func lookupInProcess(c *cli.Context, d *display) error {
 	addresses := c.Args().Slice()
 	if err := checkAddresses(addresses); err != nil {
 		return err
@@ -151,16 +150,16 @@ func lookupInProcess(c *cli.Context) error {
 		return err
 	}
 	defer process.Close()
-	return withLookups(c, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
+	return withLookups(c, d, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
 		space := s.ProcessSpace(process)
 		defer func() { space.Close() }()
-		printer.Lookup = runtimeLookup(c, space)
+		printer.Space = processSpace(c, space)
 		printer.AfterRead = func() {
 			space.Close()
 			space = s.ProcessSpace(process)
-			printer.Lookup = runtimeLookup(c, space)
+			printer.Space = processSpace(c, space)
 		}
-		return printAnswers(printer, addresses)
+		return printAnswers(d, printer, addresses)
 	})
 }
 
@@ -174,8 +173,8 @@ func checkAddresses(args []string) error {
 	return nil
 }
 
-// withLookups runs a command with the engine, and a printer that lacks only its Lookup.
-func withLookups(c *cli.Context, run func(*symbolizer.Symbolizer, *lookup.Printer) error) error {
+// withLookups runs a command with the engine, and a printer that lacks only its Space.
+func withLookups(c *cli.Context, d *display, run func(*symbolizer.Symbolizer, *lookup.Printer) error) error {
 	options, err := commandOptions(c)
 	if err != nil {
 		return err
@@ -183,7 +182,8 @@ func withLookups(c *cli.Context, run func(*symbolizer.Symbolizer, *lookup.Printe
 	return withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
 		return run(s, &lookup.Printer{
 			JSON:       c.Bool("json"),
-			Out:        os.Stdout,
+			Out:        d.out,
+			Style:      d.style,
 			BeforeBulk: s.ExpectMany,
 			Warn:       func(err error) { printError("%s", err) },
 		})
@@ -191,12 +191,12 @@ func withLookups(c *cli.Context, run func(*symbolizer.Symbolizer, *lookup.Printe
 }
 
 // printAnswers answers the given addresses, or else those on standard input.
-func printAnswers(printer *lookup.Printer, addresses []string) error {
+func printAnswers(d *display, printer *lookup.Printer, addresses []string) error {
 	var err error
 	if len(addresses) > 0 {
 		err = printer.Print(addresses)
 	} else {
-		err = printer.PrintLines(os.Stdin)
+		err = printer.PrintLines(d.spinner.Reader(os.Stdin))
 	}
 	if err == nil && printer.Missed() {
 		return reported(exitFailed)
@@ -204,38 +204,6 @@ func printAnswers(printer *lookup.Printer, addresses []string) error {
 	return err
 }
 
-func binaryLookup(b *symbolizer.Binary, kind symbolizer.Address) lookup.Func {
-	return func(given symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
-		address := kind
-		address.Value, address.Function, address.Size = given.Value, given.Function, given.Size
-		resolved, err := b.Resolve(address)
-		if err != nil {
-			return 0, err
-		}
-		return addressAsAsked(address, resolved), b.LookupInto(answer, resolved)
-	}
-}
-
-// addressAsAsked returns the number that the user meant, before any step back into a call.
-func addressAsAsked(address symbolizer.Address, resolved uint64) uint64 {
-	switch {
-	case address.Function == "":
-		return address.Value
-	case address.Caller:
-		return resolved + 1
-	}
-	return resolved
-}
-
-// A runtimeSpace is a [symbolizer.AddressSpace] or a [symbolizer.Core].
-type runtimeSpace interface {
-	LookupInto(context.Context, *symbolizer.Answer, symbolizer.Address) error
-}
-
-func runtimeLookup(c *cli.Context, space runtimeSpace) lookup.Func {
-	caller := c.Bool("caller")
-	return func(address symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
-		address.Caller = caller
-		return address.Value, space.LookupInto(c.Context, answer, address)
-	}
+func processSpace(c *cli.Context, memory lookup.Memory) lookup.Space {
+	return &lookup.Process{Context: c.Context, Memory: memory, Caller: c.Bool("caller")}
 }

@@ -24,19 +24,20 @@ It knows the traces of glibc, glog, Abseil, Boost, Rust, Go, the JVM, the saniti
 gdb, systemd, the kernel, Android, Apple, ESP-IDF and others, also inside JSON.
 
    gsymfs symbolize releases/ crash.log
+   gsymfs symbolize --context 2 releases/ crash.log
    journalctl -f | gsymfs symbolize releases/
    dmesg --follow | gsymfs symbolize /usr/lib/debug`,
-		Flags:  sharedFlags(processFlags()...),
-		Action: symbolize,
+		Flags:  sharedFlags(append(processFlags(), displayFlags()...)...),
+		Action: withDisplay("symbolizing", symbolize),
 	}
 }
 
-func symbolize(c *cli.Context) error {
+func symbolize(c *cli.Context, d *display) error {
 	paths, err := sortPaths(c.Args().Slice())
 	if err != nil {
 		return err
 	}
-	maps, err := mapsOf(c, paths.searched()...)
+	maps, err := d.mapsOf(c, paths.searched()...)
 	if err != nil {
 		return err
 	}
@@ -46,7 +47,7 @@ func symbolize(c *cli.Context) error {
 	}
 	debug.SetGCPercent(batch.GCPercent) // reading the headers of many binaries makes much garbage
 	return withSymbolizer(options.WithDebugDirs(paths.searched()...), func(s *symbolizer.Symbolizer) error {
-		filter := logfilter.Filter{Symbolizer: s, LibraryDirs: logfilter.SystemLibraryDirs}
+		filter := logfilter.Filter{Symbolizer: s, LibraryDirs: logfilter.SystemLibraryDirs, Style: d.style, Spinner: d.spinner}
 		filter.Cache, _ = options.Cache.(*cache.Store)
 		defer filter.Close()
 		if err := paths.checkArchives(s); err != nil {
@@ -60,41 +61,41 @@ func symbolize(c *cli.Context) error {
 			filter.Catalog = catalog
 		}
 		filter.Maps = catalog.WithMembers(maps)
-		return filterLogs(c, &filter, paths.logs)
+		return filterLogs(c, d, &filter, paths.logs)
 	})
 }
 
 // filterLogs goes on past a log that fails, as cat does.
-func filterLogs(c *cli.Context, filter *logfilter.Filter, logs []string) error {
+func filterLogs(c *cli.Context, d *display, filter *logfilter.Filter, logs []string) error {
 	if len(logs) == 0 {
 		logs = []string{standardInput}
 	}
 	var failure error
 	for _, log := range logs {
-		if err := filterLog(c, filter, log); err != nil {
+		if err := filterLog(c, d, filter, log); err != nil {
 			printError("%v", err)
 			failure = reported(exitFailed)
 		}
 	}
 	switch tally := filter.Tally; {
 	case tally.Frames == 0 && failure == nil:
-		printError("no stack line was recognised; for other addresses, give --maps, --core or --pid, or use lookup")
+		printError("no stack line was recognised; try --maps, --core, --pid or lookup")
 	case tally.Answered < tally.Frames:
 		printError("%d of %d frames had no answer", tally.Frames-tally.Answered, tally.Frames)
 	}
 	return failure
 }
 
-func filterLog(c *cli.Context, filter *logfilter.Filter, path string) error {
+func filterLog(c *cli.Context, d *display, filter *logfilter.Filter, path string) error {
 	if path == standardInput {
-		return filter.Run(c.Context, os.Stdin, os.Stdout)
+		return filter.Run(c.Context, os.Stdin, d.out)
 	}
-	log, err := os.Open(path)
+	log, err := d.openLog(path)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	if err := filter.Run(c.Context, log, os.Stdout); err != nil {
+	if err := filter.Run(c.Context, log, d.out); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/render"
 	"github.com/gsymfs/gsymfs/internal/machine"
-	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -77,9 +78,9 @@ func (b *build) isFunctionName(frame *stackFrame) bool {
 func printsTheSame(a, b symbolizer.Frame) bool { return a.String() == b.String() }
 
 // appendTo appends the answer's lines, of which a plain miss has none, and reports whether they are frames. It overwrites scratch.
-func (a *answer) appendTo(dst []byte, scratch *symbolizer.Answer) (_ []byte, answered bool) {
+func (a *answer) appendTo(dst []byte, style *render.Style, scratch *symbolizer.Answer) (_ []byte, answered bool) {
 	if a.remark != "" {
-		dst = appendNote(dst, a.remark)
+		dst = style.AppendNote(dst, a.remark)
 	}
 	why := a.why
 	if a.binary != nil {
@@ -87,20 +88,19 @@ func (a *answer) appendTo(dst []byte, scratch *symbolizer.Answer) (_ []byte, ans
 	}
 	switch {
 	case why == nil && a.binary != nil:
-		return scratch.AppendLines(dst, []byte("\t")), true
+		return style.AppendLines(dst, []byte("\t"), scratch, a.buildTime), true
 	case why == nil, why == symbolizer.ErrNotFound: //nolint:errorlint // an error that wraps it has more to say
 		return dst, false
 	}
-	return appendNote(dst, why.Error()), false
+	return style.AppendNote(dst, why.Error()), false
 }
 
-func appendNote(dst []byte, note string) []byte {
-	return fmt.Appendf(dst, "\tgsymfs: %s\n", names.Text(note))
-}
+func (a *answer) buildTime() time.Time { return a.binary.Info().Modified() }
 
 func (a answer) hasSameLines(other answer) bool {
+	var plain render.Style
 	var scratch symbolizer.Answer
-	lines, _ := a.appendTo(nil, &scratch)
-	otherLines, _ := other.appendTo(nil, &scratch)
+	lines, _ := a.appendTo(nil, &plain, &scratch)
+	otherLines, _ := other.appendTo(nil, &plain, &scratch)
 	return bytes.Equal(lines, otherLines)
 }

@@ -1,7 +1,7 @@
 // Package logfilter copies a log, and adds frames under each stack line that it knows.
 //
 // Every byte of input comes out unchanged. An added line starts with a tab, and
-// is a frame or a note that starts with "gsymfs:".
+// is a frame, a line of its source, or a note that starts with "gsymfs:".
 //
 // Most logs name a binary without its build ID, and the file of that name may
 // have been rebuilt. So the lines of a trace are held back until it ends, and
@@ -25,6 +25,8 @@ import (
 	"io"
 
 	"github.com/gsymfs/gsymfs/cache"
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/render"
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/terminal"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -36,6 +38,8 @@ type Filter struct {
 	Cache      *cache.Store        // for the indexes of calls; nil for none
 	// LibraryDirs, if set, returns where to look for a library that is not in the Catalog.
 	LibraryDirs func() []string
+	Style       render.Style      // of the added lines
+	Spinner     *terminal.Spinner // to pause while the log is silent; nil for none
 
 	// Tally counts what all runs have met.
 	Tally Tally
@@ -69,7 +73,8 @@ func (f *Filter) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	s := &stream{
 		parser:   &parser{maps: f.Maps},
 		resolver: f.resolver,
-		out:      newOutput(out, f.Symbolizer.ExpectMany),
+		out:      newOutput(out, &f.Style, f.Symbolizer.ExpectMany),
+		spinner:  f.Spinner,
 		trace:    newTrace(),
 	}
 	err := s.copy(ctx, readAhead(ctx, in))

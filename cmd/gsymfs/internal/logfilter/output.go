@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/batch"
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/render"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -14,6 +15,7 @@ import (
 type output struct {
 	engine     batch.Engine[piece]
 	out        lastByteWriter
+	style      *render.Style
 	expectMany func()
 	next       *run
 	writing    sync.WaitGroup // the run before
@@ -36,8 +38,8 @@ type piece struct {
 	newline string // of their line; empty if the input ended without one
 }
 
-func newOutput(out io.Writer, expectMany func()) *output {
-	o := &output{out: lastByteWriter{Writer: out}, expectMany: expectMany, next: &run{}}
+func newOutput(out io.Writer, style *render.Style, expectMany func()) *output {
+	o := &output{out: lastByteWriter{Writer: out}, style: style, expectMany: expectMany, next: &run{}}
 	o.engine = batch.Engine[piece]{NewResponder: o.newPieceWriter, Out: &o.out}
 	return o
 }
@@ -123,7 +125,7 @@ func (o *output) newPieceWriter() batch.Responder[piece] {
 	return func(out *batch.Replies, p piece) {
 		out.Text = append(out.Text, p.text...)
 		start := len(out.Text)
-		out.Text = appendAnswers(out.Text, p.frames, &scratch, tally)
+		out.Text = o.appendAnswers(out.Text, p.frames, &scratch, tally)
 		added := out.Text[start:]
 		switch {
 		case p.newline == "\r\n":
@@ -136,13 +138,13 @@ func (o *output) newPieceWriter() batch.Responder[piece] {
 
 // appendAnswers appends the lines for the frames of one line. A stack that is all on one line
 // would seem whole without a frame that has no answer, so a miss between answers shows.
-func appendAnswers(dst []byte, frames []*stackFrame, scratch *symbolizer.Answer, tally *Tally) []byte {
+func (o *output) appendAnswers(dst []byte, frames []*stackFrame, scratch *symbolizer.Answer, tally *Tally) []byte {
 	before := tally.Answered
 	end := len(dst) // of the lines that are more than misses
 	for _, frame := range frames {
 		start := len(dst)
 		var answered bool
-		dst, answered = frame.answer.appendTo(dst, scratch)
+		dst, answered = frame.answer.appendTo(dst, o.style, scratch)
 		if answered {
 			tally.Answered++
 		}
@@ -152,7 +154,7 @@ func appendAnswers(dst []byte, frames []*stackFrame, scratch *symbolizer.Answer,
 		if len(dst) > start {
 			end = len(dst)
 		} else if tally.Answered > before && frame.unwinder != noUnwinder {
-			dst = append(dst, "\t??\t??:0\n"...)
+			dst = o.style.AppendMiss(append(dst, '\t'))
 		}
 	}
 	return dst[:end]

@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/terminal"
 )
 
 const (
@@ -28,6 +30,7 @@ type stream struct {
 	parser   *parser
 	resolver *resolver
 	out      *output
+	spinner  *terminal.Spinner
 
 	start       []byte // of the log
 	line        []byte // as much of the current one as has come
@@ -84,23 +87,36 @@ func (s *stream) nextChunk(ctx context.Context, chunks <-chan chunk) (chunk, err
 			return chunk{}, err
 		}
 
-		var holdExpired, traceExpired <-chan time.Time
+		c, arrived, err := s.await(ctx, chunks)
 		switch {
+		case arrived || err != nil:
+			return c, err
 		case len(s.unanswered) > 0:
-			holdExpired = time.After(holdTimeout - time.Since(s.lastFrameAt))
-		case !s.trace.isEmpty():
-			traceExpired = time.After(traceTimeout - time.Since(s.lastFrameAt))
-		}
-		select {
-		case c := <-chunks:
-			return c, nil
-		case <-holdExpired:
 			s.release(ctx)
-		case <-traceExpired:
+		default:
 			s.endTrace(ctx)
-		case <-ctx.Done():
-			return chunk{}, ctx.Err()
 		}
+	}
+}
+
+// await waits for a chunk, but only until the held lines are due, or else the end of their trace.
+func (s *stream) await(ctx context.Context, chunks <-chan chunk) (c chunk, arrived bool, err error) {
+	s.spinner.Pause()
+	defer s.spinner.Resume()
+	var due <-chan time.Time
+	switch {
+	case len(s.unanswered) > 0:
+		due = time.After(holdTimeout - time.Since(s.lastFrameAt))
+	case !s.trace.isEmpty():
+		due = time.After(traceTimeout - time.Since(s.lastFrameAt))
+	}
+	select {
+	case c := <-chunks:
+		return c, true, nil
+	case <-due:
+		return chunk{}, false, nil
+	case <-ctx.Done():
+		return chunk{}, false, ctx.Err()
 	}
 }
 

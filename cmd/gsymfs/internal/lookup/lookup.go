@@ -6,8 +6,10 @@ import (
 	"io"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/batch"
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/render"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -15,23 +17,22 @@ import (
 // maxLine bounds a line of input, with its line ending.
 const maxLine = 1 << 20
 
-// A Func fills the answer for an address, and returns the address to
-// print beside its frames. It is called from several goroutines at once.
-type Func func(address symbolizer.Address, answer *symbolizer.Answer) (printed uint64, err error)
-
 // A Printer prints an answer for every address, so that a script can pair them up.
 type Printer struct {
-	Lookup Func
-	JSON   bool
-	Out    io.Writer
+	Space Space
+	JSON  bool
+	Style render.Style
+	Out   io.Writer
 	// Warn is told why an address has no answer, unless it is only that no function covers it.
 	Warn func(error)
 	// BeforeBulk is [batch.Engine.BeforeBulk].
 	BeforeBulk func()
-	// AfterRead, if set, is called when input has arrived and before it is answered. No Lookup runs meanwhile.
+	// AfterRead, if set, is called when input has arrived and before it is answered. It may replace the Space.
 	AfterRead func()
 
-	missed atomic.Bool
+	missed   atomic.Bool
+	sawBulk  bool
+	mistakes int // the distinct requests that were mistyped
 }
 
 // Print answers some addresses. It ignores blank ones, and space around the others.
@@ -52,8 +53,15 @@ func (p *Printer) newEngine() *batch.Engine[string] {
 	return &batch.Engine[string]{
 		NewResponder: func() batch.Responder[string] { return (&responder{Printer: p}).respond },
 		Out:          p.Out,
-		Warn:         p.Warn,
-		BeforeBulk:   p.BeforeBulk,
+		Warn:         p.warn,
+		BeforeBulk:   p.beforeBulk,
+	}
+}
+
+func (p *Printer) beforeBulk() {
+	p.sawBulk = true
+	if p.BeforeBulk != nil {
+		p.BeforeBulk()
 	}
 }
 
@@ -74,24 +82,32 @@ func (r *responder) respond(out *batch.Replies, line string) {
 		r.addMiss(out, line, err)
 		return
 	}
-	printed, err := r.Lookup(address, &r.answer)
+	if hint := r.checkHexWord(line); hint != nil {
+		out.Warn(hint)
+	}
+	r.addAnswer(out, line, address)
+}
+
+func (r *responder) addAnswer(out *batch.Replies, request string, address symbolizer.Address) {
+	printed, err := r.Space.Lookup(address, &r.answer)
+	built := func() time.Time { return r.Space.BuildTime(address) }
 	switch {
 	case err != nil && address.Function != "":
-		r.addMiss(out, line, err)
+		r.addMiss(out, request, err)
 	case err != nil:
 		r.addMiss(out, string(names.AppendHex(nil, address.Value)), err)
 	case r.JSON:
-		out.Text = r.answer.AppendJSON(out.Text)
+		out.Text = r.Style.AppendJSON(out.Text, &r.answer, built)
 	default:
 		r.prefix = names.AppendHex(r.prefix[:0], printed)
 		r.prefix = append(r.prefix, '\t')
-		out.Text = r.answer.AppendLines(out.Text, r.prefix)
+		out.Text = r.Style.AppendLines(out.Text, r.prefix, &r.answer, built)
 	}
 }
 
 func (r *responder) addMiss(out *batch.Replies, address string, why error) {
 	r.missed.Store(true)
-	if why != symbolizer.ErrNotFound { //nolint:errorlint // an error that wraps it has more to say
+	if !isPlainMiss(why) {
 		out.Warn(why)
 	}
 	if r.JSON {
@@ -100,8 +116,12 @@ func (r *responder) addMiss(out *batch.Replies, address string, why error) {
 		out.Text = append(out.Text, `","frames":[]}`+"\n"...)
 	} else {
 		out.Text = append(out.Text, names.Text(address)...)
-		out.Text = append(out.Text, "\t??\t??:0\n"...)
+		out.Text = r.Style.AppendMiss(append(out.Text, '\t'))
 	}
+}
+
+func isPlainMiss(err error) bool {
+	return err == symbolizer.ErrNotFound //nolint:errorlint // an error that wraps it has more to say
 }
 
 // crAsLF reads each CR as LF.

@@ -4,15 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-// The addresses for which lookup has no answer.
+// The addresses for which a fakeSpace has no answer.
 const (
 	uncovered = 0xdead
 	damaged   = 0xbad
@@ -20,8 +22,12 @@ const (
 
 var errDamaged = errors.New("damaged")
 
-// lookup answers with a line number that is the address. It knows no function by name.
-func lookup(address symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
+// A fakeSpace answers with a line number that is the address. It knows no function by name.
+type fakeSpace struct{}
+
+func (fakeSpace) BuildTime(symbolizer.Address) time.Time { return time.Time{} }
+
+func (fakeSpace) Lookup(address symbolizer.Address, answer *symbolizer.Answer) (uint64, error) {
 	switch {
 	case address.Function != "":
 		return 0, fmt.Errorf("%w: no such name", symbolizer.ErrNotFound)
@@ -53,7 +59,7 @@ type recorder struct {
 
 func newRecorder() *recorder {
 	r := &recorder{}
-	r.Printer = Printer{Lookup: lookup, Out: &r.out, Warn: func(err error) { r.errs = append(r.errs, err) }}
+	r.Printer = Printer{Space: fakeSpace{}, Out: &r.out, Warn: func(err error) { r.errs = append(r.errs, err) }}
 	return r
 }
 
@@ -140,6 +146,24 @@ func TestMisses(t *testing.T) {
 				t.Errorf("%q reported %v, want %v", c.line, got, c.reported)
 			}
 		}
+	}
+}
+
+func TestOnlyTheFirstMistakesGetAMessage(t *testing.T) {
+	const count = 1000
+	var requests []string
+	for i := range count {
+		requests = append(requests, fmt.Sprint("wrong", i))
+	}
+	r := newRecorder()
+	if err := r.Print(append(requests, "bad")); err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Count(r.out.String(), "\t??:0\n"); got != count+1 {
+		t.Errorf("there are %d misses", got)
+	}
+	if len(r.errs) < maxMistakes || !slices.Equal(r.errs[maxMistakes:], []error{errMoreMistakes, errDamaged}) {
+		t.Errorf("the messages are %q", r.errs)
 	}
 }
 
