@@ -56,7 +56,7 @@ func (b *build) dynamicAddress(frame *stackFrame) (uint64, error) {
 		return 0, err
 	}
 	if len(found) == 0 && b.binary.Info().Origin == symbolizer.Given {
-		return 0, fmt.Errorf("%s has only one name for each function, and %s is not among them", b.path(), frame.Function)
+		return 0, fmt.Errorf("%s has no aliases, and no function named %s", b.path(), frame.Function)
 	}
 	found = slices.DeleteFunc(found, func(r gsym.Range) bool {
 		const pageSize = 4 << 10 // the smallest

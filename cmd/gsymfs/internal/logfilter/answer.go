@@ -44,7 +44,7 @@ func (b *build) answerFor(frame *stackFrame) answer {
 		if len(atCall) > 0 && len(atSignal) > 0 && !slices.EqualFunc(atCall, atSignal, printsTheSame) {
 			remedy := ""
 			if frame.role == roleUnwound {
-				remedy = "; the log's own libc would settle it"
+				remedy = "; give the log's libc"
 			}
 			return answer{why: fmt.Errorf("this is %s if a signal struck here, and %s if not%s",
 				atSignal[0].Location(), atCall[0].Location(), remedy)}

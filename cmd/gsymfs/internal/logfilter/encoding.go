@@ -26,5 +26,5 @@ func checkEncoding(start []byte) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("the log is in %s, which gsymfs does not read; convert it with iconv -f %[1]s -t UTF-8", encoding)
+	return fmt.Errorf("the log is in %s; convert it with iconv -f %[1]s -t UTF-8", encoding)
 }

@@ -19,7 +19,7 @@ func mismatchf(format string, args ...any) error {
 
 // callMismatchf is for a mismatch of calls, which proves another build only if the stack is as it was printed.
 func callMismatchf(format string, args ...any) error {
-	return fmt.Errorf("%w, or the trace is cut or mixed up: %s", errOtherBuild, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w, or the trace is garbled: %s", errOtherBuild, fmt.Sprintf(format, args...))
 }
 
 func isMismatch(err error) bool {

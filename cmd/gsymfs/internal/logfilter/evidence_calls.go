@@ -119,7 +119,7 @@ func (b *build) checkLikelyCallee(frame *stackFrame, call machine.Instruction) e
 		return nil
 	}
 	if b.isDetour(call, at) || !b.code.MayReach(call, at) && b.passesOver(call, at) {
-		return callMismatchf("the call at %#x is not the one that leads to the frame at %#x", call.Start, at)
+		return callMismatchf("the call at %#x does not lead to the frame at %#x", call.Start, at)
 	}
 	return nil
 }
@@ -147,7 +147,7 @@ func (b *build) checkInferredCall(frame *stackFrame) error {
 		return nil
 	}
 	if call, _ := b.code.CallBefore(frame.Value - b.bias); b.passesOver(call, callee) && b.importOf(call) == "" {
-		return fmt.Errorf("in %s another call than the one at %#x leads to the frame above, so the function may have changed", b, call.Start)
+		return fmt.Errorf("%s may have changed: the call at %#x does not lead to the frame above", b, call.Start)
 	}
 	return nil
 }
@@ -174,7 +174,7 @@ func (b *build) isDetour(call machine.Instruction, at uint64) bool {
 func (b *build) checkFirstCallee(frame *stackFrame, call machine.Instruction) error {
 	callee, known := b.code.Callee(call)
 	if known && frame.previous == nil && !takesBacktrace(callee) && b.code.CallsElsewhere(call, takesBacktrace) {
-		return callMismatchf("the call at %#x is not the one that takes the backtrace", call.Start)
+		return callMismatchf("the call at %#x does not take the backtrace", call.Start)
 	}
 	return nil
 }

@@ -38,13 +38,13 @@ func weigh(g *group) error {
 		return nil
 	})
 	if err == nil && placed != nil && !slices.ContainsFunc(g.matching, func(b *build) bool { return b.proven }) {
-		return fmt.Errorf("%s, and no other build fits well enough; %w", shortList(g.mismatches), errUnplaced)
+		return fmt.Errorf("%w; no other fits", firstOf(g.mismatches))
 	}
 	return err
 }
 
 // errUnproven drops a build as a mismatch does.
-var errUnproven = errors.New("not shown by the trace to be its build")
+var errUnproven = errors.New("not proven by the trace")
 
 // odds returns how much better than chance a group's frames fit the build, if that can be told.
 func (b *build) odds(g *group) (odds float64, known bool) {
@@ -102,5 +102,5 @@ func (b *build) checkAssumption(g *group, frame *stackFrame) error {
 	if below && above {
 		return nil
 	}
-	return fmt.Errorf("the trace does not show that %s has the log's code here; if it is the same build, give it as a PATH", b.loadedPath())
+	return fmt.Errorf("%s is unproven here; if it is the log's, give it as a PATH", b.loadedPath())
 }

@@ -136,11 +136,11 @@ func TestWhatIsAddedToALog(t *testing.T) {
 		{"builds that agree", "./lib[0x40100c]\n", line1 + "\n"},
 		{
 			"builds that agree on one frame of two", "./lib[0x40100c]\r./lib[0x401011]\n",
-			line1 + "\n\tgsymfs: the name lib is ambiguous, since these builds fit and their frames differ: DIR/v1/lib; DIR/v2/lib\n",
+			line1 + "\n\tgsymfs: the name lib is ambiguous: DIR/v1/lib; DIR/v2/lib\n",
 		},
 		{
 			"builds that differ", "./lib[0x401011]\n",
-			"\tgsymfs: the name lib is ambiguous, since these builds fit and their frames differ: DIR/v1/lib; DIR/v2/lib\n",
+			"\tgsymfs: the name lib is ambiguous: DIR/v1/lib; DIR/v2/lib\n",
 		},
 	} {
 		var out strings.Builder

@@ -1,6 +1,7 @@
 package logfilter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -100,18 +101,21 @@ func (g *group) narrow(check func(*build) error) error {
 	case len(matching) > 0:
 		return nil
 	case g.doubtful:
-		return fmt.Errorf("%w, and %s", g.missing, shortList(g.mismatches))
+		return fmt.Errorf("%w, and %w", g.missing, firstOf(g.mismatches))
 	case len(g.mismatches) == 1:
 		return g.mismatches[0]
 	case g.frames[0].path == "":
-		return fmt.Errorf("none of the %d builds that come closest fits: %s", len(g.mismatches), shortList(g.mismatches))
+		return fmt.Errorf("none of the %d closest builds fits: %w", len(g.mismatches), firstOf(g.mismatches))
 	}
-	return fmt.Errorf("none of the %d builds named %s fits: %s", len(g.mismatches), g.name, shortList(g.mismatches))
+	return fmt.Errorf("none of the %d builds named %s fits: %w", len(g.mismatches), g.name, firstOf(g.mismatches))
 }
+
+// firstOf picks one reason for a note, since each takes most of a line.
+func firstOf(mismatches []error) error { return cmp.Or(mismatches...) }
 
 // shortList names the first few items, and counts the rest.
 func shortList[T any](items []T) string {
-	const limit = 5
+	const limit = 3
 	var texts []string
 	for _, item := range items[:min(len(items), limit)] {
 		texts = append(texts, fmt.Sprint(item))

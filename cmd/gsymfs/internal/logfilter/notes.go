@@ -35,7 +35,7 @@ func (r *resolver) remarkOn(g *group) string {
 	if info := b.binary.Info(); len(info.DebugFiles) > 0 || b.image.Has(".gopclntab") || info.Origin == symbolizer.Given {
 		return ""
 	}
-	return b.path() + " has no debug data; give the folder that holds that too"
+	return b.path() + " has no debug data; give its debug file too"
 }
 
 // noteFailure puts a group's error under its first frame: once in
@@ -77,5 +77,5 @@ func (b *build) caveat() string {
 	if !b.isAssumed {
 		return ""
 	}
-	return "; it is this machine's, and the log's may be another update of it"
+	return " (this machine's copy)"
 }

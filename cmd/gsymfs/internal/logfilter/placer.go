@@ -88,9 +88,9 @@ func (p *placer) placeAll(f *fitting, ref reference) error {
 		return found.missing
 	}
 	if f.first().inKernel {
-		return errors.New("no kernel fits this address well enough; unless it is in a module, a Kernel Offset line would settle it")
+		return errors.New("no kernel fits this address; a Kernel Offset line would settle it")
 	}
-	return fmt.Errorf("the trace does not show where %s was loaded, or is from another build; %w", f.first().name(), errUnplaced)
+	return fmt.Errorf("no load address fits this build of %s; %w", f.first().name(), errUnplaced)
 }
 
 func (p *placer) placeUnnamed(f *fitting) error {
@@ -113,17 +113,17 @@ func (p *placer) placeUnnamed(f *fitting) error {
 func (p *placer) whyUnplaced(f *fitting) error {
 	addresses := "this address"
 	if count := len(slices.DeleteFunc(slices.Clone(f.unplaced), (*stackFrame).isTentative)); count > 1 {
-		addresses = fmt.Sprintf("this address and %d more", count-1)
+		addresses = fmt.Sprintf("%d addresses", count)
 	}
 	switch {
 	case p.finder.catalog == nil:
-		return fmt.Errorf("no library of this machine fits %s well enough; its folder as a PATH, %w", addresses, errUnplaced)
+		return fmt.Errorf("no local library fits %s; a PATH, %w", addresses, errUnplaced)
 	case len(p.shelf.images) > 0 && !slices.ContainsFunc(p.shelf.images, func(img *image) bool { return !img.DebugOnly }):
-		return fmt.Errorf("%s has only debug files, and to place %s takes the binary's code too", p.finder.where(), addresses)
+		return fmt.Errorf("%s has only debug files; bare addresses need the binary too", p.finder.where())
 	case f.first().kind == unnamedAddress:
-		return fmt.Errorf("no binary in %s fits %s well enough; if you know the binary, use lookup", p.finder.where(), addresses)
+		return fmt.Errorf("no binary in %s fits %s; try lookup", p.finder.where(), addresses)
 	}
-	return fmt.Errorf("no binary in %s fits %s well enough; %w", p.finder.where(), addresses, errUnplaced)
+	return fmt.Errorf("no binary in %s fits %s; %w", p.finder.where(), addresses, errUnplaced)
 }
 
 // fitAmong places what frames it can in some binaries.

@@ -179,5 +179,5 @@ func answerGroup(g *group) error {
 	if g.frames[0].path == "" {
 		subject = "the binary"
 	}
-	return fmt.Errorf("%s is ambiguous, since these builds fit and their frames differ: %s", subject, shortList(g.matching))
+	return fmt.Errorf("%s is ambiguous: %s", subject, shortList(g.matching))
 }
