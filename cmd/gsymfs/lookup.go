@@ -18,10 +18,10 @@ func lookupCommand() *cli.Command {
 	return &cli.Command{
 		Name: "lookup", ArgsUsage: "FILE [ADDRESS...]", Usage: "print the frames at addresses",
 		Description: `FILE is a binary, a debug file or a .gsym file, on disk or in an archive. Addresses are hex,
-or FUNCTION+OFFSET, and come from standard input if none is given. Each frame is a line:
-address, function and file:line.
+FUNCTION+OFFSET or SOURCE:LINE, and come from standard input if none is given. Each frame
+is a line: address, function and file:line.
 
-   gsymfs lookup ./app 0x4010a0 main+0x1a
+   gsymfs lookup ./app 0x4010a0 main+0x1a store.cc:25
    gsymfs lookup --context 3 --source-map /build=. ./app 0x4010a0
    gsymfs lookup app_1.2.deb/usr/bin/app 0x11a3
    gsymfs lookup --caller --json ./app < return-addresses.txt
@@ -43,15 +43,20 @@ func runLookup(c *cli.Context, d *display) error {
 	if err != nil {
 		return err
 	}
+	if !slices.Contains(processFlagNames(), origin) {
+		return lookupInFile(c, d)
+	}
+	addresses := c.Args().Slice()
+	if err := checkAddresses(addresses, false); err != nil {
+		return err
+	}
 	switch origin {
 	case "pid":
-		return lookupInProcess(c, d)
+		return lookupInProcess(c, d, addresses)
 	case "core":
-		return lookupInCore(c, d)
-	case "maps":
-		return lookupInMaps(c, d)
+		return lookupInCore(c, d, addresses)
 	}
-	return lookupInFile(c, d)
+	return lookupInMaps(c, d, addresses)
 }
 
 func lookupInFile(c *cli.Context, d *display) error {
@@ -61,11 +66,11 @@ func lookupInFile(c *cli.Context, d *display) error {
 	}
 	path := args[0]
 	addresses := args[1:]
-	if err := checkAddresses(addresses); err != nil {
-		return err
-	}
 	kind, err := addressKind(c)
 	if err != nil {
+		return err
+	}
+	if err := checkAddresses(addresses, kind == symbolizer.Address{}); err != nil {
 		return err
 	}
 	return withLookups(c, d, func(s *symbolizer.Symbolizer, printer *lookup.Printer) error {
@@ -100,11 +105,7 @@ func addressKind(c *cli.Context) (symbolizer.Address, error) {
 	return kind, nil
 }
 
-func lookupInMaps(c *cli.Context, d *display) error {
-	addresses := c.Args().Slice()
-	if err := checkAddresses(addresses); err != nil {
-		return err
-	}
+func lookupInMaps(c *cli.Context, d *display, addresses []string) error {
 	maps, err := d.mapsOf(c)
 	if err != nil {
 		return err
@@ -118,11 +119,7 @@ func lookupInMaps(c *cli.Context, d *display) error {
 }
 
 // lookupInCore has no argument for a folder of releases, so it searches those that --debug-dir names.
-func lookupInCore(c *cli.Context, d *display) error {
-	addresses := c.Args().Slice()
-	if err := checkAddresses(addresses); err != nil {
-		return err
-	}
+func lookupInCore(c *cli.Context, d *display, addresses []string) error {
 	folders := slices.DeleteFunc(debugDirs(c), func(path string) bool {
 		_, err := os.Stat(path)
 		return err != nil || filepath.Clean(path) == locate.DefaultRoot
@@ -136,11 +133,7 @@ func lookupInCore(c *cli.Context, d *display) error {
 }
 
 // lookupInProcess answers each batch from the mappings as they are when it has arrived.
-func lookupInProcess(c *cli.Context, d *display) error {
-	addresses := c.Args().Slice()
-	if err := checkAddresses(addresses); err != nil {
-		return err
-	}
+func lookupInProcess(c *cli.Context, d *display, addresses []string) error {
 	pid, err := pidOf(c)
 	if err != nil {
 		return err
@@ -164,9 +157,9 @@ func lookupInProcess(c *cli.Context, d *display) error {
 }
 
 // checkAddresses makes a malformed argument wrong usage. On standard input it is only a miss.
-func checkAddresses(args []string) error {
+func checkAddresses(args []string, isLinkTime bool) error {
 	for _, text := range args {
-		if _, err := symbolizer.ParseAddress(strings.TrimSpace(text)); err != nil {
+		if err := lookup.CheckRequest(text, isLinkTime); err != nil {
 			return usageError{err}
 		}
 	}

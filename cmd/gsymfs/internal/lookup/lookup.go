@@ -79,13 +79,30 @@ func (r *responder) respond(out *batch.Replies, line string) {
 	}
 	address, err := symbolizer.ParseAddress(line)
 	if err != nil {
-		r.addMiss(out, line, err)
+		r.respondToOther(out, line, err)
 		return
 	}
 	if hint := r.checkHexWord(line); hint != nil {
 		out.Warn(hint)
 	}
 	r.addAnswer(out, line, address)
+}
+
+// respondToOther answers a request that is no address, and so can only be a source line.
+func (r *responder) respondToOther(out *batch.Replies, request string, whyNoAddress error) {
+	line, isSourceLine := parseSourceLine(request)
+	if !isSourceLine {
+		r.addMiss(out, request, whyNoAddress)
+		return
+	}
+	starts, err := line.startsIn(r.Space)
+	if err != nil {
+		r.addMiss(out, request, err)
+		return
+	}
+	for _, start := range starts {
+		r.addAnswer(out, request, symbolizer.Address{Value: start})
+	}
 }
 
 func (r *responder) addAnswer(out *batch.Replies, request string, address symbolizer.Address) {
