@@ -54,8 +54,8 @@ func (p *Printer) checkHexWord(request string) error {
 		return nil
 	}
 	_, err := file.Binary.Resolve(symbolizer.Address{Function: request})
-	if err != nil && !errors.Is(err, symbolizer.ErrAmbiguous) {
-		return nil //nolint:nilerr // no function has that name
+	if err == nil || errors.Is(err, symbolizer.ErrAmbiguous) {
+		return fmt.Errorf("%s is read as hex; for the function, write %[1]s+0", request)
 	}
-	return fmt.Errorf("%s is read as hex; for the function, write %[1]s+0", request)
+	return nil
 }

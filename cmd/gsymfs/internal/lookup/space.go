@@ -3,6 +3,7 @@ package lookup
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/gsymfs/gsymfs/symbolizer"
@@ -20,6 +21,8 @@ type Space interface {
 type File struct {
 	Binary *symbolizer.Binary
 	Kind   symbolizer.Address // what the flags say of every address
+
+	hasHinted atomic.Bool // which spares a batch of misses a warning for each
 }
 
 var errLooksLikeRunTime = errors.New("an address is far past the binary's end; for run-time ones, give --base or --pid")
@@ -33,7 +36,8 @@ func (f *File) Lookup(given symbolizer.Address, answer *symbolizer.Answer) (uint
 		return 0, err
 	}
 	err = f.Binary.LookupInto(answer, resolved)
-	if isPlainMiss(err) && f.looksLikeRunTime(resolved) {
+	if isPlainMiss(err) && !f.hasHinted.Load() && f.looksLikeRunTime(resolved) {
+		f.hasHinted.Store(true)
 		return 0, errLooksLikeRunTime
 	}
 	return addressAsAsked(address, resolved), err
