@@ -10,11 +10,11 @@ import (
 
 // Why an address or a name has no answer. Test for these with [errors.Is].
 var (
-	// ErrNotFound means that no function covers an address, or has a name.
+	// ErrNotFound means that no function covers an address or has a name, or that no code is at a source line.
 	ErrNotFound = gsym.ErrNotFound
 	// ErrSyntax means that some text is not an address.
 	ErrSyntax = errors.New("not an address")
-	// ErrAmbiguous means that several functions have a name.
+	// ErrAmbiguous means that several functions or source files have a name.
 	ErrAmbiguous = errors.New("several functions have this name")
 	// ErrNoSegments means that a file does not say how its offsets map to addresses.
 	ErrNoSegments = errors.New("offsets into the file cannot be looked up")

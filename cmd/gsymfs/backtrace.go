@@ -10,7 +10,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/lookup"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -35,24 +34,13 @@ func backtrace(c *cli.Context, d *display) error {
 		return err
 	}
 	path, search := args[0], args[1:]
-	folders := foldersAmong(search)
-	options, err := commandOptions(c, folders...)
+	options, err := commandOptions(c, search...)
 	if err != nil {
 		return err
 	}
-	return withSymbolizer(options.WithDebugDirs(search...), func(s *symbolizer.Symbolizer) error {
+	return withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
 		return withCore(c, s, path, search, func(core *symbolizer.Core) error { return printBacktrace(c, d, path, core) })
 	})
-}
-
-// foldersAmong returns those of some paths that lead to folders, without links.
-func foldersAmong(paths []string) (folders []string) {
-	for _, path := range paths {
-		if folder, err := access.RealDir(path); err == nil {
-			folders = append(folders, folder)
-		}
-	}
-	return folders
 }
 
 // withCore runs a command on a core, whose modules are sought in some folders and binaries too.

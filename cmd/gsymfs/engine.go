@@ -66,13 +66,14 @@ func engineOptions(c *cli.Context, store cache.Options) (symbolizer.Options, err
 }
 
 // commandOptions is engineOptions for a command that answers, logs to standard error, and leaves its cache writes behind.
-func commandOptions(c *cli.Context, _ ...string) (symbolizer.Options, error) {
+// It also seeks debug data in the paths that the command searches.
+func commandOptions(c *cli.Context, searched ...string) (symbolizer.Options, error) {
 	detach := os.Getpid() != 1 // the end of a container's first process kills the rest
-	options, err := engineOptions(c, cache.Options{Detach: detach, Log: newLogger(c, os.Stderr)})
+	options, err := engineOptions(c, cache.Options{Detach: detach, Log: newLogger(c, messages)})
 	options.Batch = true
 	options.LazyGSYM = true
 	options.Early = options.Bucket == nil // a bucket may have the whole conversion, or else wants it
-	return options, err
+	return options.WithDebugDirs(searched...), err
 }
 
 // withSymbolizer runs a command that needs answers, and then lets its uploads finish.

@@ -63,11 +63,11 @@ func mapsOf(c *cli.Context, search ...string) (symbolizer.Maps, error) {
 }
 
 func coreMaps(c *cli.Context, search []string) (maps symbolizer.Maps, err error) {
-	options, err := commandOptions(c, foldersAmong(search)...)
+	options, err := commandOptions(c, search...)
 	if err != nil {
 		return nil, err
 	}
-	err = withSymbolizer(options.WithDebugDirs(search...), func(s *symbolizer.Symbolizer) error {
+	err = withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
 		return withCoreFlag(c, s, search, func(core *symbolizer.Core) error {
 			maps, err = core.Maps(c.Context)
 			return err

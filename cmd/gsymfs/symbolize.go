@@ -37,27 +37,27 @@ func symbolize(c *cli.Context, d *display) error {
 	if err != nil {
 		return err
 	}
-	maps, err := d.mapsOf(c, paths.searched()...)
+	maps, err := d.mapsOf(c, paths.searched...)
 	if err != nil {
 		return err
 	}
-	options, err := commandOptions(c, paths.folders...)
+	options, err := commandOptions(c, paths.searched...)
 	if err != nil {
 		return err
 	}
 	debug.SetGCPercent(batch.GCPercent) // reading the headers of many binaries makes much garbage
-	return withSymbolizer(options.WithDebugDirs(paths.searched()...), func(s *symbolizer.Symbolizer) error {
+	return withSymbolizer(options, func(s *symbolizer.Symbolizer) error {
 		filter := logfilter.Filter{Symbolizer: s, LibraryDirs: logfilter.SystemLibraryDirs, Style: d.style, Spinner: d.spinner}
 		filter.Cache, _ = options.Cache.(*cache.Store)
 		defer filter.Close()
 		if err := paths.checkArchives(s); err != nil {
 			return err
 		}
-		catalog, err := s.CatalogOf(paths.searched()...)
+		catalog, err := s.CatalogOf(paths.searched...)
 		if err != nil {
 			return err
 		}
-		if len(paths.searched()) > 0 {
+		if len(paths.searched) > 0 {
 			filter.Catalog = catalog
 		}
 		filter.Maps = catalog.WithMembers(maps)

@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"syscall"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/archive"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -21,11 +19,9 @@ const standardInput = "-"
 
 // sortedPaths is the arguments of symbolize, by what each is.
 type sortedPaths struct {
-	folders, logs []string
-	files         []string // binaries, archives, and paths into archives
+	searched []string // folders, archives, binaries, and paths into archives
+	logs     []string
 }
-
-func (s *sortedPaths) searched() []string { return slices.Concat(s.folders, s.files) }
 
 func sortPaths(paths []string) (sorted sortedPaths, err error) {
 	for _, path := range paths {
@@ -42,16 +38,11 @@ func (s *sortedPaths) add(path string) error {
 		return nil
 	}
 	info, err := os.Stat(path)
-	if errors.Is(err, syscall.ENOTDIR) { // the engine says if it does not lead into an archive
-		s.files = append(s.files, path)
+	if errors.Is(err, syscall.ENOTDIR) || err == nil && info.IsDir() { // the engine says if the former leads into no archive
+		s.searched = append(s.searched, path)
 		return nil
 	}
 	if err != nil {
-		return err
-	}
-	if info.IsDir() {
-		path, err = access.RealDir(path)
-		s.folders = append(s.folders, path)
 		return err
 	}
 	isBinary := false
@@ -59,7 +50,7 @@ func (s *sortedPaths) add(path string) error {
 		isBinary, err = holdsBinary(path)
 	}
 	if isBinary {
-		s.files = append(s.files, path)
+		s.searched = append(s.searched, path)
 	} else {
 		s.logs = append(s.logs, path)
 	}
@@ -68,7 +59,10 @@ func (s *sortedPaths) add(path string) error {
 
 // checkArchives refuses one that is of no use. Whoever has named it may well have meant the logs in it.
 func (s *sortedPaths) checkArchives(engine *symbolizer.Symbolizer) error {
-	for _, path := range s.files {
+	for _, path := range s.searched {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			continue
+		}
 		catalog, err := engine.CatalogOf(path)
 		if err != nil {
 			return about(path, err)
