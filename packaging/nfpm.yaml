@@ -13,8 +13,7 @@ depends: [fuse3]
 contents:
   - {src: "${TREE}/bin/gsymfs", dst: /usr/bin/gsymfs, expand: true}
   - {src: ../bin/gsymfs, dst: /usr/sbin/mount.fuse.gsymfs, type: symlink}
-  - {src: ../../bin/gsymfs, dst: /usr/libexec/gsymfs/addr2line, type: symlink}
-  - {src: ../../bin/gsymfs, dst: /usr/libexec/gsymfs/llvm-symbolizer, type: symlink}
+  - {src: "${TREE}/libexec/gsymfs", dst: /usr/libexec/gsymfs, type: tree, expand: true}
   - {src: "${TREE}/share", dst: /usr/share, type: tree, expand: true}
   - {src: packaging/gsymfs.service, dst: /usr/lib/systemd/system/gsymfs.service}
   - {src: packaging/gsymfs.default, dst: /etc/default/gsymfs, type: config|noreplace}

@@ -17,6 +17,8 @@ type Options struct {
 	// DebugDirs are where debug files are sought. Nil means /usr/lib/debug, and an empty slice means none. Each is
 	// taken to be laid out like that one. Any other is then searched whole, by ID, and may be an archive or one file.
 	DebugDirs []string
+	// DWP names a package of split DWARF, which is tried for every binary before those in the usual places.
+	DWP string
 
 	// Cache keeps conversions between runs; see [github.com/gsymfs/gsymfs/cache.New].
 	Cache Cache

@@ -3,8 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -12,13 +14,21 @@ import (
 
 func linksCommand() *cli.Command {
 	return &cli.Command{
-		Name: "links", ArgsUsage: "DIR", Usage: "make the addr2line and llvm-symbolizer links in a folder",
+		Name: "links", ArgsUsage: "DIR [NAME...]", Usage: "make the stand-ins' links in a folder",
 		Description: `Prints how to point perf, pprof and the sanitizers at them. It replaces no other file.
+Each NAME is one more link, for another target or version.
 
-   gsymfs links ~/.local/libexec/gsymfs`,
+   gsymfs links ~/.local/libexec/gsymfs
+   gsymfs links ./tools arm-none-eabi-addr2line llvm-symbolizer-19`,
 		Flags:  sharedFlags(),
 		Action: links,
 	}
+}
+
+// usualLinks are the names that scripts most often run. The packages have the same.
+var usualLinks = []string{
+	"addr2line", "aarch64-linux-gnu-addr2line", "x86_64-linux-gnu-addr2line",
+	"llvm-addr2line", "llvm-addr2line-22", "llvm-symbolizer", "llvm-symbolizer-22",
 }
 
 const linksAdvice = `# The links are ready. To use them:
@@ -30,9 +40,14 @@ export UBSAN_SYMBOLIZER_PATH=%[1]s/llvm-symbolizer
 `
 
 func links(c *cli.Context) error {
-	args, err := arguments(c, 1, 1)
+	args, err := arguments(c, 1, math.MaxInt)
 	if err != nil {
 		return err
+	}
+	for _, name := range args[1:] {
+		if standInFor(name) == "" || name != filepath.Base(name) {
+			return usagef("%q is not the name of a stand-in, as TRIPLE-addr2line or llvm-symbolizer-VERSION is", name)
+		}
 	}
 	dir, err := filepath.Abs(args[0])
 	if err != nil {
@@ -45,7 +60,7 @@ func links(c *cli.Context) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	for _, name := range []string{"addr2line", "llvm-symbolizer"} {
+	for _, name := range slices.Concat(usualLinks, args[1:]) {
 		if err := makeLink(program, filepath.Join(dir, name)); err != nil {
 			return err
 		}

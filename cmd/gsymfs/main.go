@@ -16,7 +16,7 @@ func main() { os.Exit(report(run(os.Args))) }
 
 func run(args []string) error {
 	app := newApp()
-	args, err := normalize(app, args)
+	args, err := normalize(app, throughLink(args))
 	if err != nil {
 		return err
 	}
@@ -43,8 +43,8 @@ The exit status is 0 when done, 1 for no answer or a failure, and 2 for wrong us
 		Version: versionText(),
 		Commands: []*cli.Command{
 			mountCommand(), unmountCommand(), convertCommand(), lookupCommand(), dumpCommand(), verifyCommand(),
-			symbolizeCommand(), backtraceCommand(), addr2lineCommand(), symbolizerCommand(), linksCommand(), warmCommand(),
-			cacheCommand(), generateCommand(),
+			symbolizeCommand(), backtraceCommand(), addr2lineCommand(), symbolizerCommand(), llvmAddr2lineCommand(),
+			linksCommand(), warmCommand(), cacheCommand(), generateCommand(),
 		},
 		EnableBashCompletion:      true,
 		DisableSliceFlagSeparator: true, // a path may hold a comma

@@ -26,6 +26,8 @@ type Options struct {
 	// Roots are folders laid out like [DefaultRoot]. Nil means that one, and an
 	// empty slice means none.
 	Roots []string
+	// DWP, if set, is the absolute path of a package of split DWARF to try before the usual ones.
+	DWP string
 	// Open opens a regular file, and names it by its absolute path without links.
 	// For a folder it fails with [syscall.EISDIR]. The default is [Open].
 	Open func(path string) (*os.File, error)

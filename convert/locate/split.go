@@ -75,10 +75,11 @@ func (s *search) takeUnits(wanted []dwarf.Skeleton, taken map[uint64]bool, paths
 	}
 }
 
-// dwpPaths returns where a package may be: beside the binary, beside its debug file, or in a root.
+// dwpPaths returns where a package may be: where the caller says, beside the binary, beside its debug file, or in a root.
 func (f *finder) dwpPaths(binary, holder string) []string {
 	binary = strings.TrimSuffix(binary, " (deleted)") // as /proc names a program that still runs
 	return slices.Concat(
+		[]string{f.DWP}, // which is passed over if it is empty
 		[]string{binary + ".dwp", holder + ".dwp", strings.TrimSuffix(holder, ".debug") + ".dwp"},
 		under(f.Roots, filepath.Base(binary)+".dwp"),
 	)

@@ -3,11 +3,12 @@ package standin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/gsymfs/gsymfs/convert/object"
-	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -24,6 +25,10 @@ type addr2line struct {
 // Addr2line runs the stand-in for GNU addr2line.
 func Addr2line(ctx context.Context, env Env, args []string) error {
 	t := &addr2line{tool: newTool(env, "addr2line")}
+	args, err := expandArgFiles(args)
+	if err != nil {
+		return err
+	}
 	done, err := t.parseFlags(args)
 	if done {
 		return err
@@ -53,42 +58,48 @@ func Addr2line(ctx context.Context, env Env, args []string) error {
 	})
 }
 
-func (t *addr2line) parseFlags(args []string) (done bool, err error) {
-	flags := t.flags
-	flags.StringVarP(&t.target.Path, "exe", "e", "a.out", "the binary")
-	flags.StringVar(&t.target.Arch, "arch", "", "the slice of a fat Mach-O file")
-	flags.BoolVarP(&t.functions, "functions", "f", false, "print function names")
-	flags.BoolVarP(&t.inlines, "inlines", "i", false, "print the frames around an inlined function too")
-	flags.StringVarP(&t.sectionName, "section", "j", "", "take addresses as offsets into a section")
-	style := flags.StringP("demangle", "C", "none", "demangle names")
-	flags.Lookup("demangle").NoOptDefVal = "auto"
-	flags.StringP("target", "b", "", "ignored: the format is recognised")
-	flags.BoolP("recurse-limit", "R", false, "ignored")
-	flags.BoolP("no-recurse-limit", "r", false, "ignored")
-
-	done, err = t.parse(args, "V")
-	t.demangle = *style != "none"
-	return done, err
-}
-
 // find returns the address to print for a request, and its frames. What is no address,
 // such as the comma with which perf ends each request, is a miss at 0 even where 0 is code.
-func (t *addr2line) find(w *worker, request string) (uint64, stack) {
-	if requested, isHex := names.ParseHex(request); isHex {
-		address, ok := t.linkAddress(requested)
-		if !ok {
-			return requested, stack{}
-		}
-		return requested, w.lookUp(t.module, t.target.Path, address)
+func (t *addr2line) find(w *worker, text string) (uint64, stack) {
+	request := parseGNURequest(text)
+	// The real tool takes do_exit for 0xd, which in a kernel module is another function's code.
+	if start, ok := t.startOf(request.symbol); ok {
+		return t.findInFunction(w, start, request.symbol.Value)
 	}
-	if request == "" || request == "," { // not worth a search of the symbols
+	if !request.isNumber {
 		return 0, stack{}
 	}
-	address, ok := t.module.resolveSymbol(request)
+	requested := request.number
+	if t.module.info.Format == object.ELF && t.module.info.AddressSize == 4 {
+		requested &= math.MaxUint32 // as the real tool does, for an address that was sign-extended
+	}
+	address, ok := t.linkAddress(requested)
 	if !ok {
-		return 0, stack{}
+		return requested, stack{}
 	}
-	return t.module.requestAddress(address), w.lookUp(t.module, t.target.Path, address)
+	return requested, w.lookUp(t.module, t.target.Path, address)
+}
+
+// startOf returns the link-time address of a symbol. The real tool ignores a size, and takes
+// the first function of a name. Here the size tells those apart, and otherwise they are a miss.
+func (t *addr2line) startOf(symbol symbolizer.Address) (uint64, bool) {
+	if symbol.Function == "" {
+		return 0, false
+	}
+	start, err := t.module.resolve(symbolizer.Address{Function: symbol.Function})
+	if errors.Is(err, symbolizer.ErrAmbiguous) && symbol.Size != 0 {
+		start, err = t.module.resolve(symbolizer.Address{Function: symbol.Function, Size: symbol.Size})
+	}
+	return start, err == nil
+}
+
+// findInFunction lets an offset lead past the function's end, but not into another section of a relocatable file.
+func (t *addr2line) findInFunction(w *worker, start, offset uint64) (uint64, stack) {
+	requested := t.module.requestAddress(start) + offset
+	if t.module.requestAddress(start+offset) != requested {
+		return requested, stack{}
+	}
+	return requested, w.lookUp(t.module, t.target.Path, start+offset)
 }
 
 func (t *addr2line) linkAddress(requested uint64) (uint64, bool) {

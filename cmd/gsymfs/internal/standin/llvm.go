@@ -3,21 +3,30 @@ package standin
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"sync"
 
-	"github.com/gsymfs/gsymfs/internal/access"
+	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
 type llvmSymbolizer struct {
 	*tool
-	defaultModule string // from --obj or --build-id
-	defaultArch   string
-	functions     string // linkageNames, shortNames or noNames
-	style         string // styleLLVM, styleGNU or styleJSON
-	adjustVMA     uint64
+	dialect dialect
+
+	defaultModule   string // from --obj or --build-id
+	defaultArch     string
+	adjustVMA       uint64
+	relativeAddress bool
+	gsymDirs        []string
+	disableGSYM     bool
+	filterMarkup    bool
+
+	functions    string // linkageNames, shortNames or noNames
+	style        string // styleLLVM, styleGNU or styleJSON
+	color        string // colorAlways, colorAuto or colorNever
+	verbose      bool
+	contextLines int
+	skipLineZero bool
 
 	// modules holds what each name first led to. As with the real tool, one build
 	// answers for the whole run: the program that asks goes on running the old one.
@@ -37,7 +46,19 @@ type reply struct {
 
 // Symbolizer runs the stand-in for llvm-symbolizer.
 func Symbolizer(ctx context.Context, env Env, args []string) error {
-	t := newLLVMSymbolizer(env)
+	return newLLVMSymbolizer(env, symbolizerDialect).run(ctx, args)
+}
+
+// LLVMAddr2line runs the stand-in for llvm-addr2line, which is llvm-symbolizer with GNU's defaults.
+func LLVMAddr2line(ctx context.Context, env Env, args []string) error {
+	return newLLVMSymbolizer(env, addr2lineDialect).run(ctx, args)
+}
+
+func newLLVMSymbolizer(env Env, d dialect) *llvmSymbolizer {
+	return &llvmSymbolizer{tool: newTool(env, d.name), dialect: d, modules: map[string]*module{}}
+}
+
+func (t *llvmSymbolizer) run(ctx context.Context, args []string) error {
 	done, err := t.parseFlags(args)
 	if done {
 		return err
@@ -48,6 +69,9 @@ func Symbolizer(ctx context.Context, env Env, args []string) error {
 	}
 	defer t.close()
 
+	if t.filterMarkup {
+		return t.serveMarkup(ctx)
+	}
 	if t.defaultModule != "" {
 		m := t.moduleFor(ctx, request{module: t.defaultModule})
 		if m.unreadable() {
@@ -66,54 +90,23 @@ func Symbolizer(ctx context.Context, env Env, args []string) error {
 // serveArray replies to the arguments, with one JSON array.
 func (t *llvmSymbolizer) serveArray(ctx context.Context) error {
 	type element struct{ before, request, after string }
+	var indent, newline string
+	if t.pretty {
+		indent, newline = jsonIndent, "\n"
+	}
 	elements := make([]element, t.flags.NArg())
 	for i, request := range t.flags.Args() {
-		elements[i] = element{before: ",", request: request}
+		elements[i] = element{before: "," + newline + indent, request: request}
 	}
-	elements[0].before = "["
-	elements[len(elements)-1].after = "]\n"
+	elements[0].before = "[" + newline + indent
+	elements[len(elements)-1].after = newline + "]\n"
 	replies := newBatch(t.tool, func(w *worker, out []byte, e element) []byte {
 		r := t.find(ctx, w, e.request)
 		out = append(out, e.before...)
-		out = t.appendJSON(out, &r)
+		out = t.appendJSON(out, &r, indent)
 		return append(out, e.after...)
 	})
 	return replies.Answer(elements)
-}
-
-func newLLVMSymbolizer(env Env) *llvmSymbolizer {
-	return &llvmSymbolizer{tool: newTool(env, "llvm-symbolizer"), modules: map[string]*module{}}
-}
-
-func (t *llvmSymbolizer) close() {
-	for _, m := range t.modules {
-		m.close()
-	}
-	_ = t.engine.Close() // a cache's failure is logged, and fails no answer
-}
-
-func (t *llvmSymbolizer) moduleFor(ctx context.Context, req request) *module {
-	key, _ := access.Abs(req.module) // without a working folder, opening says so
-	t.opening.Lock()
-	defer t.opening.Unlock()
-	m := t.modules[key]
-	if m == nil {
-		m = t.openModule(ctx, req)
-		t.modules[key] = m
-	}
-	return m
-}
-
-func (t *llvmSymbolizer) openModule(ctx context.Context, req request) *module {
-	digits, byID := strings.CutPrefix(req.module, buildIDPrefix)
-	if !byID {
-		return t.open(ctx, parseTarget(req.module, t.defaultArch), req.fromSanitizer)
-	}
-	id, err := symbolizer.ParseBuildID(digits)
-	if err != nil {
-		return newModule(nil, err)
-	}
-	return newModule(t.engine.OpenID(ctx, id))
 }
 
 func (t *llvmSymbolizer) find(ctx context.Context, w *worker, line string) reply {
@@ -122,17 +115,11 @@ func (t *llvmSymbolizer) find(ctx context.Context, w *worker, line string) reply
 	if req.operand == "" {
 		return r
 	}
-	if number, err := strconv.ParseUint(req.operand, 0, 64); err == nil {
+	if number, ok := t.dialect.parseNumber(req.operand); ok {
 		r.address = number
 		r.hasAddress = true
 	}
-	if w.module == nil || w.moduleName != req.module {
-		w.module = t.moduleFor(ctx, req)
-		w.moduleName = req.module
-	}
-	m := w.module
-	if m.err != nil {
-		w.warn(req.module, m.err)
+	if m := t.use(ctx, w, &req); m.err != nil {
 		if m.unreadable() {
 			r.err = m.err
 		}
@@ -148,6 +135,9 @@ func (t *llvmSymbolizer) find(ctx context.Context, w *worker, line string) reply
 
 func (t *llvmSymbolizer) findNumber(w *worker, r *reply) {
 	address := r.address - t.adjustVMA
+	if info := w.module.info; t.relativeAddress && info.Format == object.PE { // LLVM's base for any other is 0
+		address += info.ImageStart
+	}
 	ok := true
 	if r.command == commandCode { // the sections that linkAddress chooses among hold no data
 		address, ok = w.module.linkAddress(address)
@@ -158,8 +148,8 @@ func (t *llvmSymbolizer) findNumber(w *worker, r *reply) {
 }
 
 func (t *llvmSymbolizer) findSymbol(w *worker, r *reply) {
-	address, ok := w.module.resolveSymbol(r.operand)
-	if ok {
+	address, err := w.module.resolve(parseSymbol(r.operand))
+	if err == nil {
 		r.address = w.module.requestAddress(address)
 		r.hasAddress = true
 		t.fill(w, r, address)
@@ -170,11 +160,45 @@ func (t *llvmSymbolizer) findSymbol(w *worker, r *reply) {
 func (t *llvmSymbolizer) fill(w *worker, r *reply, address uint64) {
 	switch r.command {
 	case commandCode:
-		r.stack = w.lookUp(w.module, r.module, address)
+		r.stack = t.stackAt(w, address)
 		r.stack.frames = t.foldInlines(r.stack.frames)
-		r.stack.plain = r.stack.plain && t.functions != shortNames // the answer has not seen those
 	case commandData:
-		r.variable, _ = w.module.binary.VariableAt(address) // a miss is blank
+		r.variable = w.module.variableAt(address)
+	}
+}
+
+// stackAt returns the frames at a link-time address in the worker's module.
+func (t *llvmSymbolizer) stackAt(w *worker, address uint64) stack {
+	m := w.module
+	s := w.lookUp(m, w.moduleName, address)
+	s.plain = s.plain && t.functions != shortNames // the answer has not seen those
+	if t.skipLineZero && len(s.frames) > 0 {
+		s.approximateLine(m, w.answer.Start, address)
+	}
+	if t.paths == relativePaths {
+		if m.unitsErr != nil {
+			w.warn(w.moduleName, fmt.Errorf("its paths stay whole: %w", m.unitsErr))
+		}
+		m.units.relativize(s.frames, address)
+	}
+	return s
+}
+
+// approximateLine gives code of no line the last line before it in its function, if there is one.
+func (s *stack) approximateLine(m *module, start, address uint64) {
+	inner := &s.frames[0]
+	var earlier symbolizer.Answer
+	for inner.Line == 0 && inner.File != "" && address > start {
+		address--
+		if m.lookupInto(&earlier, address) != nil {
+			return
+		}
+		if found := earlier.Frames[0]; found.Line != 0 {
+			inner.File = found.File
+			inner.Line = found.Line
+			s.plain = s.plain && earlier.IsPlain()
+			s.approximate = true
+		}
 	}
 }
 

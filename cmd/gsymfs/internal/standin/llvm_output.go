@@ -1,6 +1,8 @@
 package standin
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,7 +15,7 @@ func (t *llvmSymbolizer) appendReply(out []byte, r *reply) []byte {
 	if t.style != styleJSON {
 		return t.appendText(out, r)
 	}
-	out = t.appendJSON(out, r)
+	out = t.appendJSON(out, r, "")
 	return append(out, '\n')
 }
 
@@ -38,12 +40,12 @@ func (t *llvmSymbolizer) appendText(out []byte, r *reply) []byte {
 }
 
 func (t *llvmSymbolizer) appendTextFrames(out []byte, s stack) []byte {
-	beforeFile, beforeLine, end := "", ":", ":0\n"
+	beforeFile, beforeLine, column, approximate := "", ":", ":0", " (approximate)"
 	switch {
 	case t.verbose:
-		beforeFile, beforeLine, end = "  Filename: ", "\n  Line: ", "\n  Column: 0\n"
+		beforeFile, beforeLine, column, approximate = "  Filename: ", "\n  Line: ", "\n  Column: 0", "\n  Approximate: true"
 	case t.style == styleGNU:
-		end = "\n"
+		column = ""
 	}
 	frames := s.framesOrBlank()
 	for i := range frames {
@@ -59,7 +61,14 @@ func (t *llvmSymbolizer) appendTextFrames(out []byte, s stack) []byte {
 		out = append(out, s.text(t.fileName(f))...)
 		out = append(out, beforeLine...)
 		out = strconv.AppendInt(out, int64(f.Line), 10)
-		out = append(out, end...)
+		out = append(out, column...)
+		if i == 0 && s.approximate {
+			out = append(out, approximate...)
+		}
+		out = append(out, '\n')
+		if t.contextLines > 0 && !t.verbose {
+			out = t.appendContext(out, f)
+		}
 	}
 	return out
 }
@@ -72,7 +81,19 @@ const (
 	jsonLocals = `"Frame":[],"ModuleName":"%s"}`
 )
 
-func (t *llvmSymbolizer) appendJSON(out []byte, r *reply) []byte {
+const jsonIndent = "  "
+
+// appendJSON appends one object. Under --pretty-print, each of its lines but the first starts with the margin.
+func (t *llvmSymbolizer) appendJSON(out []byte, r *reply, margin string) []byte {
+	if !t.pretty {
+		return t.appendCompactJSON(out, r)
+	}
+	indented := bytes.NewBuffer(out)
+	_ = json.Indent(indented, t.appendCompactJSON(nil, r), margin, jsonIndent) // the text is valid
+	return indented.Bytes()
+}
+
+func (t *llvmSymbolizer) appendCompactJSON(out []byte, r *reply) []byte {
 	out = append(out, '{')
 	if r.hasAddress {
 		out = append(out, `"Address":"`...)
@@ -104,12 +125,19 @@ func (t *llvmSymbolizer) appendJSONFrames(out []byte, s stack) []byte {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = append(out, `{"Column":0,"Discriminator":0,"FileName":"`...)
+		out = append(out, '{')
+		if i == 0 && s.approximate {
+			out = append(out, `"Approximate":true,`...)
+		}
+		out = append(out, `"Column":0,"Discriminator":0,"FileName":"`...)
 		out = append(out, s.json(t.fileName(f))...)
 		out = append(out, `","FunctionName":"`...)
 		out = append(out, s.json(t.frameName(f))...)
 		out = append(out, `","Line":`...)
 		out = strconv.AppendInt(out, int64(f.Line), 10)
+		if t.contextLines > 0 {
+			out = t.appendJSONContext(out, f)
+		}
 		out = append(out, `,"StartAddress":"","StartFileName":"","StartLine":0}`...)
 	}
 	return out

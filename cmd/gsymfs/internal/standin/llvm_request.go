@@ -1,8 +1,10 @@
 package standin
 
 import (
+	"strconv"
 	"strings"
 
+	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -49,6 +51,26 @@ func parseRequest(line, defaultModule string) request {
 		r.module = line
 	}
 	return r
+}
+
+// parseNumber reads an operand that is an address.
+func (d *dialect) parseNumber(operand string) (uint64, bool) {
+	if d.hexAddresses {
+		return names.ParseHex(operand)
+	}
+	number, err := strconv.ParseUint(operand, 0, 64)
+	return number, err == nil
+}
+
+// parseSymbol differs from [symbolizer.ParseAddress] as LLVM does:
+// the offset is optional, and is decimal without 0x.
+func parseSymbol(text string) symbolizer.Address {
+	if plus := strings.LastIndexByte(text, '+'); plus > 0 {
+		if offset, err := strconv.ParseUint(text[plus+1:], 0, 64); err == nil {
+			return symbolizer.Address{Function: text[:plus], Value: offset}
+		}
+	}
+	return symbolizer.Address{Function: text}
 }
 
 // unquote removes a pair of single or double quotes. The protocol has no escapes.

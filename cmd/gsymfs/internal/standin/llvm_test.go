@@ -37,7 +37,7 @@ func TestLLVMText(t *testing.T) {
 		},
 		{
 			name: "verbose", args: "--verbose -apse app 0x401000",
-			stdout: "0x401000\nns::f13()\n  Filename: main.cc\n  Line: 1\n  Column: 0\n\n",
+			stdout: "0x401000: ns::f13() at   Filename: main.cc\n  Line: 1\n  Column: 0\n\n",
 		},
 
 		{name: "a module on each line", input: "CODE \"my app\" 0x401000\nmy app 0x401010\n", stdout: first + both},
@@ -90,7 +90,7 @@ func TestLLVMJSON(t *testing.T) {
 // withFlags returns a tool that has read its flags, and has no engine.
 func withFlags(t *testing.T, env Env, args string) *llvmSymbolizer {
 	t.Helper()
-	tool := newLLVMSymbolizer(env)
+	tool := newLLVMSymbolizer(env, symbolizerDialect)
 	if done, err := tool.parseFlags(strings.Fields(args)); done {
 		t.Fatalf("%s: the run is over, with the error %v", args, err)
 	}

@@ -2,8 +2,6 @@ package standin
 
 import (
 	"errors"
-	"strconv"
-	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/symbolizer"
@@ -11,14 +9,19 @@ import (
 
 // A module is a binary that a request names, or why it cannot answer.
 type module struct {
-	binary *symbolizer.Binary // nil if err is set
+	binary *symbolizer.Binary // nil if it could not be opened
+	code   *symbolizer.Binary // what answers for its code: the same, or a .gsym file; nil if err is set
 	info   *symbolizer.Info   // as much as was learned; never nil
 	err    error
+
+	// These are read only for --relativenames.
+	units    unitRanges
+	unitsErr error
 }
 
 func newModule(b *symbolizer.Binary, err error) *module {
 	if err == nil {
-		return &module{binary: b, info: b.Info()}
+		return &module{binary: b, code: b, info: b.Info()}
 	}
 	if failure, ok := errors.AsType[*symbolizer.Error](err); ok {
 		return &module{info: failure.Info, err: failure.Err}
@@ -26,7 +29,10 @@ func newModule(b *symbolizer.Binary, err error) *module {
 	return &module{info: &symbolizer.Info{}, err: err}
 }
 
-func (m *module) close() { m.binary.Close() }
+func (m *module) close() {
+	m.binary.Close()
+	m.code.Close()
+}
 
 // unreadable reports whether the file is no binary at all. One that merely has
 // no functions is answered with misses, as by the real tools.
@@ -36,27 +42,22 @@ func (m *module) lookupInto(answer *symbolizer.Answer, address uint64) error {
 	if m.err != nil {
 		return m.err
 	}
-	return m.binary.LookupInto(answer, address)
+	return m.code.LookupInto(answer, address)
 }
 
-// resolveSymbol returns the link-time address of "main" or "main+0x13".
-func (m *module) resolveSymbol(text string) (uint64, bool) {
+func (m *module) resolve(a symbolizer.Address) (uint64, error) {
 	if m.err != nil {
-		return 0, false
+		return 0, m.err
 	}
-	address, err := m.binary.Resolve(parseSymbol(text))
-	return address, err == nil
+	return m.code.Resolve(a)
 }
 
-// parseSymbol differs from [symbolizer.ParseAddress] as both real tools do:
-// the offset is optional, and is decimal without 0x.
-func parseSymbol(text string) symbolizer.Address {
-	if plus := strings.LastIndexByte(text, '+'); plus > 0 {
-		if offset, err := strconv.ParseUint(text[plus+1:], 0, 64); err == nil {
-			return symbolizer.Address{Function: text[:plus], Value: offset}
-		}
+// variableAt returns a blank symbol for a miss.
+func (m *module) variableAt(address uint64) (variable symbolizer.Symbol) {
+	if m.binary != nil {
+		variable, _ = m.binary.VariableAt(address)
 	}
-	return symbolizer.Address{Function: text}
+	return variable
 }
 
 // linkAddress returns the link-time address for one in a request. The two differ only in a

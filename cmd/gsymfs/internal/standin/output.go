@@ -15,8 +15,17 @@ func (t *tool) functionName(f *symbolizer.Frame) string {
 	return f.Name
 }
 
+// A pathStyle is how much of a source file's path is printed.
+type pathStyle uint8
+
+const (
+	wholePaths    pathStyle = iota
+	baseNames               // --basenames
+	relativePaths           // --relativenames, for which the lookup has shortened them
+)
+
 func (t *tool) fileName(f *symbolizer.Frame) string {
-	if t.basenames {
+	if t.paths == baseNames {
 		return f.File[strings.LastIndexByte(f.File, '/')+1:]
 	}
 	return f.File
@@ -24,7 +33,7 @@ func (t *tool) fileName(f *symbolizer.Frame) string {
 
 // appendSeparator ends a field of a text reply, which has a line to itself unless the reply is pretty-printed.
 func (t *tool) appendSeparator(out []byte, pretty string) []byte {
-	if t.pretty && !t.verbose {
+	if t.pretty {
 		return append(out, pretty...)
 	}
 	return append(out, '\n')
@@ -37,6 +46,8 @@ const inlinedBy = " (inlined by) "
 type stack struct {
 	frames []symbolizer.Frame
 	plain  bool // see [symbolizer.Answer.IsPlain]
+	// approximate means that the innermost line is that of earlier code, under --skip-line-zero.
+	approximate bool
 }
 
 // text is [textField] for one of the stack's names.

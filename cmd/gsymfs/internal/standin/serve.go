@@ -29,22 +29,25 @@ func (t *tool) serve(reply replyFunc) error {
 func newBatch[Request any](t *tool, reply func(w *worker, out []byte, request Request) []byte) *batch.Engine[Request] {
 	return &batch.Engine[Request]{
 		NewResponder: func() batch.Responder[Request] {
-			w := &worker{}
+			var replies *batch.Replies
+			w := &worker{report: func(err error) { replies.Warn(err) }}
 			return func(out *batch.Replies, request Request) {
-				w.replies = out
+				replies = out
 				out.Text = reply(w, out.Text, request)
 			}
 		},
 		Out:        t.Out,
 		BeforeBulk: func() { t.engine.ExpectMany() },
-		Warn:       func(err error) { fmt.Fprintf(t.Err, "%s: %s\n", t.name, names.Text(err.Error())) },
+		Warn:       t.warn,
 	}
 }
 
+func (t *tool) warn(err error) { fmt.Fprintf(t.Err, "%s: %s\n", t.name, names.Text(err.Error())) }
+
 // A worker is what one core keeps from request to request.
 type worker struct {
-	replies *batch.Replies
-	answer  symbolizer.Answer
+	report func(warning error)
+	answer symbolizer.Answer
 
 	// The latest request's module, which is nearly always the next one's too.
 	moduleName string
@@ -66,4 +69,4 @@ func (w *worker) lookUp(m *module, path string, address uint64) stack {
 	return stack{}
 }
 
-func (w *worker) warn(path string, err error) { w.replies.Warn(fmt.Errorf("%s: %w", path, err)) }
+func (w *worker) warn(path string, err error) { w.report(fmt.Errorf("%s: %w", path, err)) }

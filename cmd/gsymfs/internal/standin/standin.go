@@ -1,6 +1,6 @@
-// Package standin speaks the command lines and pipe protocols of GNU addr2line
-// and llvm-symbolizer, so that perf, pprof, the sanitizers and the kernel's
-// scripts get their answers from gsymfs.
+// Package standin speaks the command lines and pipe protocols of GNU addr2line,
+// llvm-symbolizer and llvm-addr2line, so that perf, pprof, the sanitizers and the
+// kernel's scripts get their answers from gsymfs.
 //
 // Those clients block on each reply, and some die if the tool does. So every
 // request is answered, at once, and a bad one is answered as a miss.
@@ -29,17 +29,20 @@ type Env struct {
 	Version  string
 	// DebuginfodURLs are the servers that llvm-symbolizer's --debuginfod turns on.
 	DebuginfodURLs []string
+	// FirstFlags is the value of LLVM_SYMBOLIZER_OPTS or LLVM_ADDR2LINE_OPTS, which the arguments override.
+	FirstFlags string
 }
 
-// A tool is what the two stand-ins share.
+// A tool is what the stand-ins share.
 type tool struct {
 	Env
 	name   string
 	flags  *pflag.FlagSet
 	engine *symbolizer.Symbolizer // nil until the flags are parsed, since they add to its options
 
-	addresses, basenames, demangle, inlines, pretty bool
-	verbose                                         bool // only llvm-symbolizer has it
+	addresses, demangle, inlines, pretty bool
+	paths                                pathStyle
+	wantsHelp, wantsVersion              bool
 }
 
 func newTool(env Env, name string) *tool {
@@ -47,28 +50,30 @@ func newTool(env Env, name string) *tool {
 	flags.SetOutput(io.Discard)
 	t := &tool{Env: env, name: name, flags: flags}
 	flags.BoolVarP(&t.addresses, "addresses", "a", false, "print each address before its frames")
-	flags.BoolVarP(&t.basenames, "basenames", "s", false, "print file names without their folders")
+	flags.BoolFuncP("basenames", "s", "print file names without their folders", assign(&t.paths, baseNames))
 	flags.BoolVarP(&t.pretty, "pretty-print", "p", false, "print each frame on one line")
+	flags.BoolVarP(&t.wantsHelp, "help", "h", false, "print this help")
+	flags.BoolVarP(&t.wantsVersion, "version", "v", false, "print the version")
 	return t
 }
 
 const helpFormat = `Usage: %s [FLAG...] [ADDRESS...]
 
 gsymfs's stand-in. Without addresses, it reads them from standard input.
+@FILE stands for the words in that file.
 
 %s`
 
 // parse reads the flags. It is done after an error, or once it has printed the help or the version.
-func (t *tool) parse(args []string, versionLetter string) (done bool, err error) {
-	version := t.flags.BoolP("version", versionLetter, false, "print the version")
+func (t *tool) parse(args []string) (done bool, err error) {
 	err = t.flags.Parse(args)
 	switch {
-	case errors.Is(err, pflag.ErrHelp):
-		_, err = fmt.Fprintf(t.Out, helpFormat, t.name, t.flags.FlagUsages())
-		return true, err
 	case err != nil:
 		return true, fmt.Errorf("%w: %w", ErrUsage, err)
-	case *version:
+	case t.wantsHelp:
+		_, err = fmt.Fprintf(t.Out, helpFormat, t.name, t.flags.FlagUsages())
+		return true, err
+	case t.wantsVersion:
 		_, err = fmt.Fprintf(t.Out, "%s (gsymfs) %s\n", t.name, t.Version)
 		return true, err
 	}
