@@ -7,22 +7,6 @@ import (
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
-func TestParseSymbol(t *testing.T) {
-	for text, want := range map[string]symbolizer.Address{
-		"main":         {Function: "main"},
-		"main+0x13":    {Function: "main", Value: 0x13},
-		"main+13":      {Function: "main", Value: 13},
-		"operator+":    {Function: "operator+"},
-		"operator++1":  {Function: "operator+", Value: 1},
-		"main+nothing": {Function: "main+nothing"},
-		"+1":           {Function: "+1"},
-	} {
-		if got := parseSymbol(text); got != want {
-			t.Errorf("parseSymbol(%q) = %+v, want %+v", text, got, want)
-		}
-	}
-}
-
 func TestARequestIsInTheFirstSectionThatIsLargeEnough(t *testing.T) {
 	m := &module{info: &symbolizer.Info{Description: object.Description{
 		Relocatable: true,

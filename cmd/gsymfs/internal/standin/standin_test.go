@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -93,6 +94,9 @@ func TestFailures(t *testing.T) {
 		{Addr2line, "0x401000", fs.ErrNotExist, "a.out: "},
 		{Addr2line, "-e notes 0x401000", object.ErrNotBinary, "notes: "},
 		{Addr2line, "-e app -j .data 0", nil, "app: no code section is named .data"},
+		{Addr2line, "--demangle=pascal", ErrUsage, "--demangle must be"},
+		{Addr2line, "@.", syscall.EISDIR, "read .: "},
+		{Symbolizer, "--color=red", ErrUsage, "--color must be"},
 		{Symbolizer, "--bogus", ErrUsage, "unknown flag: --bogus"},
 		{Symbolizer, "--output-style=XML", ErrUsage, "--output-style must be"},
 		{Symbolizer, "--functions=all", ErrUsage, "--functions must be"},
@@ -140,6 +144,10 @@ func TestEachReplyComesBeforeTheNextRequest(t *testing.T) {
 		"llvm-symbolizer": {Symbolizer, "--obj=app", []exchange{
 			{"0x401000\n", "ns::f13()\n/src/main.cc:1:0\n\n"},
 			{"nonsense\n", "??\n??:0:0\n\n"},
+		}},
+		"markup": {Symbolizer, "--filter-markup", []exchange{
+			{"{{{symbol:_Z1fv}}}\nhalf a", "f()\n"},
+			{" line\n", "half a line\n"},
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
