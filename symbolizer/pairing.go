@@ -11,7 +11,6 @@ import (
 
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/access"
-	"github.com/gsymfs/gsymfs/symbolizer/internal/source"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/summary"
 )
 
@@ -76,11 +75,12 @@ func (p *pairer) catalogsFor(path string) []*Catalog {
 	}
 	_, err := p.symbolizer.policy.Stat(path)
 	past, isMember := errors.AsType[*access.PastFileError](err)
-	if !isMember || len(near) > 0 {
+	holdsFolder := func(c *Catalog) bool { return c.covers(filepath.Dir(past.File.Path)) }
+	if !isMember || slices.ContainsFunc(near, holdsFolder) {
 		return slices.Concat(near, far)
 	}
 	family := p.symbolizer.newCatalog(p.familyOf(past.File.Path)...)
-	return slices.Insert(far, 0, family)
+	return slices.Insert(far, 0, family) // it has all that the near ones do
 }
 
 // familyOf returns an archive, and those beside it that start with the same word, as its debug package does.
@@ -101,17 +101,27 @@ func (p *pairer) familyOf(archive string) []string {
 	return family
 }
 
-// debugQuest wants the files that can add to a binary's answers. It passes over a mere
-// copy with symbols, since to open one in each release could unpack every archive.
-func debugQuest(search source.Search) quest {
-	wants := func(s summary.Slice) bool {
-		return s.Format == search.Format && (s.DebugOnly || s.Detail >= locate.PartialDWARF)
+func debugQuest(search locate.Query) quest {
+	wants := func(s summary.Slice) bool { return s.Format == search.Format && s.ServesBinary() }
+	return quest{from: search.Binary, id: search.ID, name: search.Name, wants: wants, idIsWeak: search.IDIsWeak()}
+}
+
+// hasDWARF reports whether a file of a module seems to have its DWARF somewhere. It opens none.
+func (p *pairer) hasDWARF(f *moduleFile) bool {
+	if f.headers == nil {
+		return false
 	}
-	return quest{from: search.Binary, id: search.ID, wants: wants}
+	wants := func(s summary.Slice) bool {
+		return s.ID == f.id && s.Format == f.headers.Format && s.Detail == locate.WholeDWARF
+	}
+	for _, err := range p.seek(quest{from: f.handle.Name(), id: f.id, wants: wants}) {
+		return err == nil
+	}
+	return false
 }
 
 // Candidates implements [source.Pairer].
-func (p *pairer) Candidates(search source.Search) iter.Seq2[string, error] {
+func (p *pairer) Candidates(search locate.Query) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for e, err := range p.seek(debugQuest(search)) {
 			if !yield(e.Target.Path, err) {
@@ -122,7 +132,7 @@ func (p *pairer) Candidates(search source.Search) iter.Seq2[string, error] {
 }
 
 // HasMore implements [source.Pairer].
-func (p *pairer) HasMore(search source.Search, tried []string) bool {
+func (p *pairer) HasMore(search locate.Query, tried []string) bool {
 	q := debugQuest(search)
 	return slices.ContainsFunc(p.catalogs(), func(c *Catalog) bool { return c.mayHaveMore(q, tried) })
 }

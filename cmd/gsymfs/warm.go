@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gsymfs/gsymfs/cache"
-	"github.com/gsymfs/gsymfs/internal/access"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -50,7 +49,7 @@ func warm(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	source, err := access.RealDir(args[0])
+	source, err := symbolizer.RealSource(args[0])
 	if err != nil {
 		return err
 	}
@@ -78,7 +77,7 @@ func warm(c *cli.Context) error {
 
 func (t *tally) newSymbolizer(c *cli.Context, source string) (*symbolizer.Symbolizer, error) {
 	store := cache.Options{LockTimeout: warmLockTimeout, Log: newLogger(c, t.bar.errors())}
-	options, err := engineOptions(c, store, source)
+	options, err := engineOptions(c, store)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,32 @@ func (m *Module) InlinedTable(i int) ([]byte, error) {
 	return t.text, err
 }
 
+// SourceTable returns a text with a line for each of the [Module.LineRanges] of source file i.
+func (m *Module) SourceTable(i int) ([]byte, error) {
+	size, err := m.SourceTableSize(i) // so that a text of a hundred megabytes is never copied
+	if err != nil {
+		return nil, err
+	}
+	ranges, err := m.LineRanges(i)
+	t := &table{m: m, name: m.NewNamer(), text: make([]byte, 0, size)}
+	for _, r := range ranges {
+		t.addLineRange(r)
+	}
+	return t.text, err
+}
+
+// SourceTableSize returns the length of SourceTable(i). It measures each file once, and no other with it.
+func (m *Module) SourceTableSize(i int) (int64, error) {
+	x, err := m.sourcesWith(i)
+	if err != nil {
+		return 0, err
+	}
+	if x.sizes[i].Load() == 0 {
+		x.sizes[i].Store(m.measureLineRanges(m.rangesByAddress(x.code[i]), x.widths))
+	}
+	return x.sizes[i].Load(), nil
+}
+
 // FunctionTableSize returns the length of FunctionTable(i), if enough have been wanted to measure them all.
 func (m *Module) FunctionTableSize(i int) (int64, bool) { return sizeFrom(m.functionSizes, i) }
 
@@ -97,12 +123,26 @@ func (m *Module) measureInlined() (tableSizes, error) {
 	})
 }
 
+// measureLineRanges deals out small blocks, since the cost lies in new names and those come in clusters.
+func (m *Module) measureLineRanges(ranges []LineRange, widths *memo[gsym.StringID, width]) int64 {
+	const blockLines = 128
+	blocks := slices.Collect(slices.Chunk(ranges, blockLines))
+	var size atomic.Int64
+	_ = parallel.For(len(blocks), func() *table { return &table{m: m, widths: widths} }, func(t *table, block int) error {
+		t.reset()
+		for _, r := range blocks[block] {
+			t.addLineRange(r)
+		}
+		size.Add(t.size())
+		return nil
+	})
+	return size.Load()
+}
+
 // measureEach calls measure for every function, with a table that only counts the bytes of names.
 // A C++ program's tables run to gigabytes, and its demangled names to a hundred megabytes.
 func (m *Module) measureEach(measure func(t *table, i int) error) error {
-	widths := newMemo(func(id gsym.StringID) width {
-		return width(len(names.Text(names.Demangle(m.reader.String(id)))))
-	}, unlimited)
+	widths := m.newWidths()
 	return parallel.For(m.Len(), func() *table { return &table{m: m, widths: widths} }, measure)
 }
 
@@ -111,9 +151,16 @@ type width int32
 
 func (width) size() int { return 0 }
 
+func (m *Module) newWidths() *memo[gsym.StringID, width] {
+	return newMemo(func(id gsym.StringID) width {
+		return width(len(names.Text(names.Demangle(m.reader.String(id)))))
+	}, unlimited)
+}
+
 // A table is a text with tabs between its fields.
 type table struct {
 	m    *Module
+	name func(gsym.StringID) *Name
 	text []byte
 
 	// If widths is set, demangled names are left out of text, and only counted.
@@ -121,7 +168,7 @@ type table struct {
 	counted int64
 }
 
-func (m *Module) newTable() *table { return &table{m: m} }
+func (m *Module) newTable() *table { return &table{m: m, name: m.Name} }
 
 func (t *table) reset() {
 	t.text = t.text[:0]
@@ -164,6 +211,16 @@ func (t *table) addCallSite(site CallSite) {
 	t.addFrame(site.Caller)
 }
 
+func (t *table) addLineRange(r LineRange) {
+	t.text = append(strconv.AppendUint(t.text, uint64(r.Line), 10), '\t')
+	t.addAddress(r.Start)
+	t.addAddress(r.End)
+	t.addName(r.Name)
+	t.text = append(t.text, '\t')
+	t.addName(r.Outer)
+	t.text = append(t.text, '\n')
+}
+
 func (t *table) add(texts ...string) {
 	for _, text := range texts {
 		t.text = append(t.text, text...)
@@ -188,7 +245,7 @@ func (t *table) addName(id gsym.StringID) {
 		t.counted += int64(*t.widths.get(id))
 		return
 	}
-	name := t.m.Name(id)
+	name := t.name(id)
 	t.add(escapeUnless(name.Plain, name.Demangled))
 }
 

@@ -29,6 +29,7 @@ type indexedFile struct {
 	summary.File
 	Number       int
 	Size, Offset int64
+	Modified     int64
 }
 
 // An index is contents with their folders.
@@ -101,12 +102,19 @@ func (c *contents) resolve(name string) (resolved string, ok bool) {
 	return resolved, true
 }
 
+// placeOf returns a name with the links among its folders followed.
+func (c *contents) placeOf(name string) string {
+	dir, base := path.Split(name)
+	if resolved, ok := c.resolve(dir); ok {
+		return path.Join(resolved, base)
+	}
+	return name
+}
+
 // stat describes a name in the archive, which is the file that at describes.
 func (a *Archive) stat(at access.Info, name string) (Info, bool) {
-	dir, base := path.Split(name)
-	dir, _ = a.resolve(dir) // a loop fails the whole name too
 	resolved, ok := a.resolve(name)
-	m := &Member{archive: a, at: at, name: resolved, Linked: resolved != path.Join(dir, base)}
+	m := &Member{archive: a, at: at, name: resolved, Linked: a.Links[a.placeOf(name)] != ""}
 	info := Info{Info: access.Info{Identity: at.Identity, Path: path.Join(at.Path, resolved)}, Member: m}
 	info.Inode = inodeOf(at, resolved)
 	if _, isFolder := a.folders[resolved]; isFolder {
@@ -114,7 +122,7 @@ func (a *Archive) stat(at access.Info, name string) (Info, bool) {
 		return info, ok
 	}
 	file, isFile := a.Files[resolved]
-	m.File, m.number = file.File, file.Number
+	m.File, m.file = file.File, file
 	info.Mode, info.Size = syscall.S_IFREG, file.Size
 	return info, ok && isFile
 }
