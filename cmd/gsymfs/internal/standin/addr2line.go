@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/symbolizer"
@@ -137,7 +138,7 @@ func (t *addr2line) appendReply(out []byte, address uint64, s stack) []byte {
 
 func (t *addr2line) appendFrame(out []byte, s stack, f *symbolizer.Frame) []byte {
 	if t.functions {
-		out = append(out, s.text(t.functionName(f))...)
+		out = append(out, s.text(t.declaredName(f))...)
 		out = t.appendSeparator(out, " at ")
 	}
 	out = append(out, s.text(t.fileName(f))...)
@@ -147,6 +148,16 @@ func (t *addr2line) appendFrame(out []byte, s stack, f *symbolizer.Frame) []byte
 	out = append(out, ':')
 	out = strconv.AppendInt(out, int64(f.Line), 10)
 	return append(out, '\n')
+}
+
+// declaredName gives a compiler's copy of a C function, such as work.cold or work.isra.0, its name in
+// the source. The real tool reads that from the DWARF. In other languages a dot can be part of the name.
+func (t *addr2line) declaredName(f *symbolizer.Frame) string {
+	isC := strings.HasSuffix(f.File, ".c") || strings.HasSuffix(f.File, ".h")
+	if dot := strings.IndexByte(f.Name, '.'); isC && dot > 0 && f.Name == f.Function {
+		return f.Name[:dot]
+	}
+	return t.functionName(f)
 }
 
 // appendPaddedHex is the format 0x%0*x, which in package fmt takes as long as a lookup.
