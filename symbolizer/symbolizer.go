@@ -61,6 +61,12 @@ func New(options Options) (*Symbolizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.DWP != "" {
+		options.DWP, err = access.Abs(options.DWP)
+		if err != nil {
+			return nil, err
+		}
+	}
 	s := &Symbolizer{
 		policy:       access.Policy{Public: options.WorldReadable, Roots: debugDirs},
 		early:        options.Early,
@@ -71,6 +77,7 @@ func New(options Options) (*Symbolizer, error) {
 	s.loader = source.NewLoader(s.ctx, source.Config{
 		Access:     &s.policy,
 		DebugDirs:  slices.DeleteFunc(slices.Clone(debugDirs), isFile),
+		DWP:        options.DWP,
 		Pairer:     &s.pairer,
 		Cache:      orNil(options.Cache),
 		Bucket:     orNil(options.Bucket),

@@ -9,16 +9,12 @@ import (
 )
 
 // normalize rewrites a command line as "gsymfs COMMAND FLAG... -- ARGUMENT...",
-// since the cli package takes flags only there. It also turns a call through a
-// link, or from mount(8), into the command that it stands for.
+// since the cli package takes flags only there. It also turns a call
+// from mount(8) into the command that it stands for.
 func normalize(app *cli.App, args []string) ([]string, error) {
 	program := filepath.Base(args[0])
 	words := args[1:]
 	switch {
-	case program == "addr2line":
-		words = append([]string{"addr2line"}, words...)
-	case strings.HasPrefix(program, "llvm-symbolizer"):
-		words = append([]string{"llvm-symbolizer"}, words...)
 	case isMountHelper(program, words):
 		var err error
 		words, err = fromMountHelper(words)

@@ -38,7 +38,7 @@ func TestNormalize(t *testing.T) {
 		{"a fake mount", "mount.gsymfs /src /mnt -f", "--version --"},
 		{"a command that looks like mount.fuse's", "gsymfs convert /app -o out", "convert -o out -- /app"},
 	} {
-		got, err := normalize(newApp(), strings.Fields(c.given))
+		got, err := normalize(newApp(), throughLink(strings.Fields(c.given)))
 		if want := strings.Fields("gsymfs " + c.want); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: %q became %q, %v; want %q", c.name, c.given, got, err, want)
 		}

@@ -39,6 +39,7 @@ import (
 type Config struct {
 	Access     *access.Policy
 	DebugDirs  []string
+	DWP        string
 	Pairer     Pairer
 	Cache      store.Cache
 	Bucket     Bucket

@@ -40,8 +40,8 @@ type memoPath struct {
 // memoName covers all but the files that a load depends on.
 func (a *attempt) memoName() string {
 	hasServer := a.Bucket != nil || a.Debuginfod != nil
-	return fmt.Sprintf("v%d memo %q %q %q %q %t %t",
-		currentVersion, a.target.Path, a.target.Arch, a.DebugDirs, a.Access.Roots, a.Access.Public, hasServer)
+	return fmt.Sprintf("v%d memo %q %q %q %q %q %t %t",
+		currentVersion, a.target.Path, a.target.Arch, a.DebugDirs, a.DWP, a.Access.Roots, a.Access.Public, hasServer)
 }
 
 // writeMemo is for the result of converting the files at hand. It reports whether it wrote one.

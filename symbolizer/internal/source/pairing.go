@@ -92,7 +92,7 @@ func (a *attempt) locateOptions() locate.Options {
 
 // LocateOptions returns the options that find debug files on this machine.
 func (l *Loader) LocateOptions(arch string, open func(path string) (*os.File, error)) locate.Options {
-	return locate.Options{Arch: arch, Roots: l.DebugDirs, Open: open, ReadDir: l.Files.ReadDir, Elsewhere: l.Pairer.Candidates}
+	return locate.Options{Arch: arch, Roots: l.DebugDirs, DWP: l.DWP, Open: open, ReadDir: l.Files.ReadDir, Elsewhere: l.Pairer.Candidates}
 }
 
 // Find is [locate.Find], but keeps open the inputs that are members of archives. No path leads to the same copy twice.

@@ -152,9 +152,11 @@ func (t *addr2line) appendFrame(out []byte, s stack, f *symbolizer.Frame) []byte
 
 // declaredName gives a compiler's copy of a C function, such as work.cold or work.isra.0, its name in
 // the source. The real tool reads that from the DWARF. In other languages a dot can be part of the name.
+//
+// Only the form for people has that. perf takes a frame for an inlined one unless it has its symbol's name.
 func (t *addr2line) declaredName(f *symbolizer.Frame) string {
 	isC := strings.HasSuffix(f.File, ".c") || strings.HasSuffix(f.File, ".h")
-	if dot := strings.IndexByte(f.Name, '.'); isC && dot > 0 && f.Name == f.Function {
+	if dot := strings.IndexByte(f.Name, '.'); t.pretty && isC && dot > 0 && f.Name == f.Function {
 		return f.Name[:dot]
 	}
 	return t.functionName(f)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/sourcetext"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -26,6 +27,7 @@ type llvmSymbolizer struct {
 	color        string // colorAlways, colorAuto or colorNever
 	verbose      bool
 	contextLines int
+	sources      *sourcetext.Reader
 	skipLineZero bool
 
 	// modules holds what each name first led to. As with the real tool, one build
@@ -55,7 +57,7 @@ func LLVMAddr2line(ctx context.Context, env Env, args []string) error {
 }
 
 func newLLVMSymbolizer(env Env, d dialect) *llvmSymbolizer {
-	return &llvmSymbolizer{tool: newTool(env, d.name), dialect: d, modules: map[string]*module{}}
+	return &llvmSymbolizer{tool: newTool(env, d.name), dialect: d, sources: sourcetext.NewReader(), modules: map[string]*module{}}
 }
 
 func (t *llvmSymbolizer) run(ctx context.Context, args []string) error {

@@ -1,13 +1,10 @@
 package standin
 
 import (
-	"bufio"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
-	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
@@ -15,15 +12,19 @@ import (
 // appendContext appends the source around a frame's line, for --print-source-context-lines.
 // As in LLVM, the file is opened by the name that is printed, so --basenames can hide it.
 func (t *llvmSymbolizer) appendContext(out []byte, f *symbolizer.Frame) []byte {
+	file, err := t.sources.Read(t.fileName(f))
+	if err != nil { // of which LLVM says nothing
+		return out
+	}
 	first := max(1, f.Line-t.contextLines/2)
 	last := first + t.contextLines - 1
 	width := len(strconv.Itoa(last - 1)) // LLVM's is a digit short for a power of ten
-	for i, text := range sourceLines(t.fileName(f), first, last) {
+	for _, line := range file.Lines(first, last) {
 		mark := ' '
-		if first+i == f.Line {
+		if line.Number == f.Line {
 			mark = '>'
 		}
-		out = fmt.Appendf(out, "%*d %c: %s\n", width, first+i, mark, text)
+		out = fmt.Appendf(out, "%*d %c: %s\n", width, line.Number, mark, withTabs(line.Text))
 	}
 	return out
 }
@@ -40,23 +41,11 @@ func (t *llvmSymbolizer) appendJSONContext(out []byte, f *symbolizer.Frame) []by
 	return fmt.Appendf(out, `,"Source":"%s"`, shortEscapes.Replace(names.JSON(string(source))))
 }
 
-// mostSourceBytes bounds the reading of a file, whose path the binary has chosen.
-const mostSourceBytes = 64 << 20
-
-// sourceLines returns those of a file's lines from first to last that can be read. The first line is 1.
-func sourceLines(path string, first, last int) []string {
-	file, err := locate.Open(path)
-	if err != nil {
-		return nil
+// withTabs escapes every other control character.
+func withTabs(text string) string {
+	pieces := strings.Split(text, "\t")
+	for i, piece := range pieces {
+		pieces[i] = names.Text(piece)
 	}
-	defer file.Close()
-	scanner := bufio.NewScanner(io.LimitReader(file, mostSourceBytes))
-	scanner.Buffer(nil, mostSourceBytes)
-	var lines []string
-	for number := 1; number <= last && scanner.Scan(); number++ {
-		if number >= first {
-			lines = append(lines, scanner.Text())
-		}
-	}
-	return lines
+	return strings.Join(pieces, "\t")
 }

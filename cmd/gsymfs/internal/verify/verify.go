@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/stddwarf"
 	"github.com/gsymfs/gsymfs/convert/locate"
 	"github.com/gsymfs/gsymfs/convert/object"
 	"github.com/gsymfs/gsymfs/gsym"
@@ -127,7 +128,7 @@ func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 	v.code = span.NewSet(program.Code())
 	var report Report
 	var err error
-	v.data, err = load(holder)
+	v.data, err = stddwarf.Load(holder)
 	if err == nil {
 		report, err = v.checkAll()
 	}
@@ -135,22 +136,6 @@ func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 		err = fmt.Errorf("debug/dwarf, which is the oracle, cannot read it: %w", err)
 	}
 	return report, err
-}
-
-func load(f *object.File) (*dwarf.Data, error) {
-	var failure error
-	section := func(name string) []byte {
-		data, err := f.Section(".debug_" + name).Bytes()
-		failure = cmp.Or(failure, err)
-		return data
-	}
-	data, err := dwarf.New(section("abbrev"), nil, nil, section("info"), section("line"), nil, section("ranges"), section("str"))
-	for _, name := range []string{"addr", "line_str", "str_offsets", "rnglists"} {
-		if err == nil {
-			err = data.AddSection(".debug_"+name, section(name))
-		}
-	}
-	return data, cmp.Or(failure, err)
 }
 
 // checkAll reads every unit before it compares any, since a name can lead to
