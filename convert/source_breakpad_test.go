@@ -176,7 +176,7 @@ func TestBreakpadInEachFormatAndPlace(t *testing.T) {
 
 func TestBreakpadElsewhere(t *testing.T) {
 	d := testbin.WithSources(t)
-	d.Run("gcc -O2 -Wl,--build-id app.c lib.c -o app; cp app copy")
+	d.Run("gcc -O2 -Wl,--build-id app.c lib.c -o app")
 	_, text := symbolFile(t, d, "app", "")
 	far := d.Write("far/away", text)
 	binary, err := os.Open(d.Join("app"))
@@ -184,8 +184,8 @@ func TestBreakpadElsewhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer binary.Close()
-	elsewhere := func(locate.Query) iter.Seq2[string, error] {
-		return func(yield func(string, error) bool) { _ = yield(d.Join("copy"), nil) && yield(far, nil) }
+	elsewhere := func(q locate.Query) iter.Seq2[string, error] {
+		return func(yield func(string, error) bool) { _ = q.Format == object.Breakpad && yield(far, nil) }
 	}
 	found, err := locate.Find(binary, locate.Options{Elsewhere: elsewhere})
 	if err != nil {

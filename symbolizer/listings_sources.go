@@ -3,6 +3,7 @@ package symbolizer
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -50,6 +51,10 @@ func (b *Binary) FindSourceFile(file string) (int, error) {
 		return 0, ambiguousSource(files, fits)
 	case len(files) == 0:
 		return 0, because(ErrNotFound, "no source file has this name: the binary has no line numbers")
+	}
+	base := "/" + filepath.Base(path)
+	if i := slices.IndexFunc(files, func(f SourceFile) bool { return strings.HasSuffix("/"+f.Path, base) }); i >= 0 {
+		return 0, because(ErrNotFound, "no source file has this path; try %s", names.Text(files[i].Path))
 	}
 	return 0, because(ErrNotFound, "no source file has this name")
 }

@@ -175,7 +175,7 @@ func TestLineStartsMatchTrailingParts(t *testing.T) {
 		reason string
 	}{
 		{"tore.cc", 10, symbolizer.ErrNotFound, noFile},
-		{"/db/store.cc", 10, symbolizer.ErrNotFound, noFile},
+		{"/db/store.cc", 10, symbolizer.ErrNotFound, "no source file has this path; try /src/db/store.cc"},
 		{"src/db", 10, symbolizer.ErrNotFound, noFile},
 		{"", 10, symbolizer.ErrNotFound, noFile},
 		{"store.cc", -1, symbolizer.ErrNotFound, "this line has no code; the nearest that does is 10"},

@@ -67,6 +67,8 @@ func (c *client) request(ctx context.Context, send func(*s3.Client) error) error
 	return send(sdk)
 }
 
+func (c *client) isAnonymous() bool { return c.sdk.Load().Options().Credentials != &c.keys }
+
 func (c *client) prepare(ctx context.Context) error {
 	if err := c.connect(ctx); err != nil {
 		return err

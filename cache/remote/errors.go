@@ -22,7 +22,10 @@ const (
 	codeVersityUnknownKey = "XAdminUserNotFound"
 )
 
-var errExpired = errors.New("the credentials have expired")
+var (
+	errExpired       = errors.New("the credentials have expired")
+	errUnsigned = errors.New("no credentials were found, and the bucket refuses requests without")
+)
 
 // codeOf returns the server's code for an error, or "" if the error is not the server's.
 func codeOf(err error) string {

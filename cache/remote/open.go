@@ -12,7 +12,7 @@ import (
 
 // Neither quotes the URL that it refuses, which can hold a password.
 var (
-	errLocation = errors.New("the remote cache's URL must be s3://BUCKET/PREFIX; a server's address goes in AWS_ENDPOINT_URL")
+	errLocation = errors.New("the remote cache's URL must be s3://BUCKET/PREFIX, with a BUCKET of three letters or more; a server's address goes in AWS_ENDPOINT_URL")
 	errEndpoint = errors.New("a profile's endpoint_url or AWS_ENDPOINT_URL must be http://HOST[:PORT] or https://HOST[:PORT]")
 )
 

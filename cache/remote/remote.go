@@ -81,6 +81,8 @@ func (b *Bucket) download(ctx context.Context, name string) (*os.File, error) {
 	switch code := codeOf(err); {
 	case code == codeNoSuchKey:
 		return nil, nil
+	case code == codeAccessDenied && b.client.isAnonymous():
+		return nil, errUnsigned
 	case code == codeAccessDenied: // also S3's word for a miss, to those who may not list
 		return nil, errors.New("the credentials are refused, or lack s3:ListBucket")
 	case err != nil:
@@ -116,6 +118,9 @@ func (b *Bucket) upload(ctx context.Context, name string, object []byte) error {
 		_, err := sdk.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: b.key(name), Body: bytes.NewReader(object)})
 		return err
 	})
+	if codeOf(err) == codeAccessDenied && b.client.isAnonymous() {
+		return errUnsigned
+	}
 	return explain(err)
 }
 

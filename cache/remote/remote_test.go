@@ -207,6 +207,15 @@ func TestDamagedObjectIsRefusedAndReplaced(t *testing.T) {
 	}
 }
 
+func TestARefusalOfUnsignedRequestsSaysSo(t *testing.T) {
+	b := serve(t, refuse(http.StatusForbidden, "AccessDenied"), nil)
+	_, getErr := b.Get(t.Context(), "a")
+	_, putErr := b.Put(t.Context(), "a", []byte("content"))
+	if !errors.Is(getErr, errUnsigned) || !errors.Is(putErr, errUnsigned) {
+		t.Errorf("Get gave %v, and Put %v", getErr, putErr)
+	}
+}
+
 func TestRefusalsNameTheCauseButNoSecret(t *testing.T) {
 	for _, c := range []struct {
 		status   int
@@ -224,6 +233,7 @@ func TestRefusalsNameTheCauseButNoSecret(t *testing.T) {
 		t.Run(c.code, func(t *testing.T) {
 			var log strings.Builder
 			b := serve(t, refuse(c.status, c.code), slog.New(slog.NewTextHandler(&log, nil)))
+			setKeys(t)
 			if _, err := b.Get(t.Context(), "a"); err == nil || !strings.HasSuffix(err.Error(), c.get) {
 				t.Errorf("Get gave %v, want %q", err, c.get)
 			}

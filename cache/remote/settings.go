@@ -58,6 +58,12 @@ func settingsWithoutProfile(cause error) (aws.Config, error) {
 	variables, _ := config.NewEnvConfig() // what is used here is read before anything that can fail
 	// To go on without a bundle would be to trust other authorities. The SDK has no type for a bad one.
 	needsBundle := variables.CustomCABundle != "" || has[*fs.PathError](cause) || strings.Contains(cause.Error(), "CA bundle")
+	if variables.CustomCABundle != "" && has[*fs.PathError](cause) {
+		return aws.Config{}, fmt.Errorf("read the AWS settings, with AWS_CA_BUNDLE: %w", cause)
+	}
+	if has[config.AssumeRoleTokenProviderNotSetError](cause) && !variables.Credentials.HasKeys() {
+		return aws.Config{}, errors.New("the profile has mfa_serial, and gsymfs cannot ask for a code; export its session's keys")
+	}
 	if needsBundle || !variables.Credentials.HasKeys() {
 		return aws.Config{}, fmt.Errorf("read the AWS settings: %w", cause)
 	}

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	"github.com/xrash/smetrics"
 )
 
 // normalize rewrites a command line as "gsymfs COMMAND FLAG... -- ARGUMENT...",
@@ -70,9 +72,10 @@ func parseCommandLine(app *cli.App, words []string) (*commandLine, error) {
 			line.flags = append(line.flags, "--help")
 		default:
 			line.path = append(line.path, word)
+			choices := line.command.Subcommands
 			line.command = line.command.Command(word)
 			if line.command == nil {
-				return nil, usagef("there is no command %q", strings.Join(line.path, " "))
+				return nil, usagef("there is no command %q%s", strings.Join(line.path, " "), nearCommand(choices, word))
 			}
 		}
 	}
@@ -135,4 +138,17 @@ func arguments(c *cli.Context, least, most int) ([]string, error) {
 		return nil, usagef("usage: %s", strings.TrimSpace(c.Command.HelpName+" "+c.Command.ArgsUsage))
 	}
 	return c.Args().Slice(), nil
+}
+
+// nearCommand returns a hint, or "" if no command's name is within two letters of a word.
+func nearCommand(commands []*cli.Command, word string) string {
+	distance := func(c *cli.Command) int { return smetrics.WagnerFischer(c.Name, word, 1, 1, 2) }
+	// Of two as near, the longer has only lost a letter: umount is not mount.
+	nearest := slices.MinFunc(commands, func(a, b *cli.Command) int {
+		return cmp.Or(cmp.Compare(distance(a), distance(b)), cmp.Compare(len(b.Name), len(a.Name)))
+	})
+	if distance(nearest) > 2 {
+		return ""
+	}
+	return "; try " + nearest.Name
 }

@@ -39,6 +39,7 @@ func withDisplay(activity string, run func(*cli.Context, *display) error) cli.Ac
 		}
 		spinner := terminal.StartSpinner(os.Stderr, activity)
 		defer spinner.Stop()
+		spinner.StopAtInterrupt()
 		messages = spinner.Writer(os.Stderr)
 		err = run(c, &display{style: style, spinner: spinner, out: spinner.Writer(os.Stdout)})
 		if lacking := style.Source.Err(); lacking != nil {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -18,8 +20,15 @@ import (
 //
 // DEBUGINFOD_URLS does not count: distributions set it for everyone, and a build ID tells a server what we run.
 func searchOptions(c *cli.Context, log *slog.Logger) symbolizer.Options {
+	dirs := debugDirs(c)
+	for _, dir := range dirs {
+		// An absolute one may be a container's, or be set for all machines alike.
+		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(dir) {
+			printError("warning: the debug folder %s does not exist", dir)
+		}
+	}
 	return symbolizer.Options{
-		DebugDirs:  debugDirs(c),
+		DebugDirs:  dirs,
 		Debuginfod: strings.Fields(strings.Join(c.StringSlice("debuginfod"), " ")),
 		Isolate:    true,
 		Log:        log,

@@ -66,6 +66,9 @@ func lookupInFile(c *cli.Context, d *display) error {
 	}
 	path := args[0]
 	addresses := args[1:]
+	if _, err := os.Stat(path); err != nil && strings.HasPrefix(path, "0x") {
+		return usagef("the binary comes first: gsymfs lookup FILE %s", path)
+	}
 	kind, err := addressKind(c)
 	if err != nil {
 		return err
@@ -86,6 +89,9 @@ func lookupInFile(c *cli.Context, d *display) error {
 		// A conversion that ran behind the answers may have more to say.
 		wasPrinted := func(warning string) bool { return slices.Contains(printed, warning) }
 		printWarnings(path, slices.DeleteFunc(slices.Clone(b.Info().Warnings), wasPrinted))
+		if info := b.Info(); printer.Missed() && len(info.DebugFiles) == 0 && len(info.Missing) > 0 {
+			printError("%s: no debug data was found for it; if it was stripped, name a folder that has that with --debug-dir", path)
+		}
 		return answersErr
 	})
 }

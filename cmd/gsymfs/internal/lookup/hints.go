@@ -3,6 +3,7 @@ package lookup
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/gsymfs/gsymfs/symbolizer"
@@ -36,11 +37,22 @@ func (p *Printer) withNearNames(unknown *symbolizer.UnknownFunctionError) error 
 	if !isFile {
 		return unknown
 	}
+	if unknown.Name == filepath.Base(file.Binary.Info().Target.Path) {
+		return fmt.Errorf("%w; for an offset into the binary, give it alone, with --relative", unknown)
+	}
+	if isInlined(file.Binary, unknown.Name) {
+		return fmt.Errorf("%w; it is only inlined, so give its FILE:LINE, or read inlined/ in a mount", unknown)
+	}
 	near, _ := file.Binary.NamesNear(unknown.Name) // the miss is reported all the same
 	if len(near) == 0 {
 		return unknown
 	}
 	return fmt.Errorf("%w; try %s", unknown, strings.Join(near, " or "))
+}
+
+func isInlined(b *symbolizer.Binary, name string) bool {
+	_, err := b.FindInlined(name)
+	return err == nil
 }
 
 // checkHexWord warns if a request such as "add" or "face" is a function's name too. To know

@@ -95,7 +95,7 @@ func (r *responder) respondToOther(out *batch.Replies, request string, whyNoAddr
 		r.addMiss(out, request, whyNoAddress)
 		return
 	}
-	starts, err := line.startsIn(r.Space)
+	starts, err := line.startsIn(r.Space, r.Style.Paths)
 	if err != nil {
 		r.addMiss(out, request, err)
 		return

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/sourcetext"
+	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -53,13 +55,27 @@ func CheckRequest(request string, isLinkTime bool) error {
 	return err
 }
 
+// beforeRewriting returns the path in the debug data that is printed as one, or else that one.
+func beforeRewriting(printed string, b *symbolizer.Binary, paths sourcetext.PathMap) string {
+	if paths.IsEmpty() {
+		return printed
+	}
+	files, _ := b.SourceFiles() // the search for the line meets the error
+	for _, f := range files {
+		if names.CleanPath(paths.Rewrite(f.Path)) == names.CleanPath(printed) {
+			return f.Path
+		}
+	}
+	return printed
+}
+
 // startsIn returns the start of each of the line's ranges.
-func (l sourceLine) startsIn(space Space) ([]uint64, error) {
+func (l sourceLine) startsIn(space Space, paths sourcetext.PathMap) ([]uint64, error) {
 	file, isFile := space.(*File)
 	if !isFile || file.Kind != (symbolizer.Address{}) {
 		return nil, errNeedsLinkTime
 	}
-	starts, err := file.Binary.LineStarts(l.file, l.number)
+	starts, err := file.Binary.LineStarts(beforeRewriting(l.file, file.Binary, paths), l.number)
 	if err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", l.file, l.number, err)
 	}

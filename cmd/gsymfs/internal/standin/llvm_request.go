@@ -37,6 +37,7 @@ func parseRequest(line, defaultModule string) request {
 		line = strings.TrimSpace(rest)
 	}
 
+	line = withoutTrailingText(line, defaultModule != "")
 	// The last space ends the path, because pprof does not quote one that has spaces.
 	space := strings.LastIndexAny(line, " \t")
 	switch {
@@ -51,6 +52,25 @@ func parseRequest(line, defaultModule string) request {
 		r.module = line
 	}
 	return r
+}
+
+// withoutTrailingText ends a line at its address, as LLVM does, so that a line of nm's output will do.
+// Since a path may have spaces, an address after one counts only if it starts with 0x.
+func withoutTrailingText(line string, mayLackModule bool) string {
+	for start := 0; start < len(line); {
+		length := strings.IndexAny(line[start:], " \t")
+		if length < 0 {
+			break
+		}
+		word, end := line[start:start+length], start+length
+		_, isHex := names.ParseHex(word)
+		isAddress := isHex && (start == 0 && mayLackModule && word[0] <= '9' || start > 0 && strings.HasPrefix(word, "0x"))
+		if isAddress && !strings.ContainsAny(line[end:], `"'`) {
+			return line[:end]
+		}
+		start = end + 1
+	}
+	return line
 }
 
 // parseNumber reads an operand that is an address.

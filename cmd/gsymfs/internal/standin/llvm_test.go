@@ -140,6 +140,9 @@ var requestCases = []struct {
 	want                request
 }{
 	{"0x1", "app", request{commandCode, "app", "0x1", false}},
+	{"0x1 0x2", "app", request{commandCode, "app", "0x1", false}},
+	{"0001 T work", "app", request{commandCode, "app", "0001", false}},
+	{`"my app" 0x1 # why`, "", request{commandCode, "my app", "0x1", false}},
 	{"DATA 0x1", "app", request{commandData, "app", "0x1", false}},
 	{"lib.so 0x1", "app", request{commandCode, "lib.so", "0x1", false}},
 	{"lib.so\t  main+1", "", request{commandCode, "lib.so", "main+1", false}},

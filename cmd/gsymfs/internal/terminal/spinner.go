@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -66,6 +68,21 @@ func (s *Spinner) draw() {
 
 // Stop erases the line for good.
 func (s *Spinner) Stop() { s.Pause() }
+
+// StopAtInterrupt has Ctrl-C erase the line before it ends the program as usual.
+func (s *Spinner) StopAtInterrupt() {
+	if s == nil || signal.Ignored(os.Interrupt) {
+		return
+	}
+	interrupted := make(chan os.Signal, 1)
+	signal.Notify(interrupted, os.Interrupt)
+	go func() {
+		<-interrupted
+		signal.Stop(interrupted) // so that a second one ends it even if the terminal is stuck
+		s.Stop()
+		_ = syscall.Kill(os.Getpid(), syscall.SIGINT) // a process may signal itself
+	}()
+}
 
 // Pause erases the line until the matching Resume. It is for a wait that is not the command's doing.
 func (s *Spinner) Pause() {
