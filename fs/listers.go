@@ -17,11 +17,15 @@ var listers = []string{
 var multiCall = []string{"busybox", "coreutils", "toybox"}
 
 // isProbe reports whether a name is one that fd, ripgrep, editors and prompts seek in every folder that they meet.
-// Only the source can have such a file, so to say that a binary has none takes no conversion.
+// To say that a binary has no such file takes no conversion.
 func isProbe(parent folder, name string) bool {
-	switch parent.(type) {
+	switch parent := parent.(type) {
 	case *mirror, *root:
 		return false
+	case sourceFolder:
+		if parent.prefix != "" || parent.isLoaded() { // then it can be asked
+			return false
+		}
 	}
 	return slices.Contains([]string{".git", ".gitignore", ".ignore", ".fdignore", ".rgignore", ".hg", ".jj", ".svn"}, name)
 }

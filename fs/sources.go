@@ -18,16 +18,32 @@ type sourceFolder struct {
 	prefix string // of those files' names: empty, or ending in a slash
 }
 
-func (f sourceFolder) list(r *request) (l listing, err error) {
+// open returns the binary, which the caller closes, and all its source files.
+func (f sourceFolder) open(r *request) (*symbolizer.Binary, []symbolizer.SourceFile, error) {
 	b, err := f.symbolizer.OpenWhole(r, f.target)
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := b.SourceFiles()
+	if err != nil {
+		b.Close()
+		return nil, nil, err
+	}
+	return b, files, nil
+}
+
+func (f sourceFolder) isLoaded() bool {
+	b, err := f.symbolizer.Peek(f.target)
+	b.Close()
+	return err == nil
+}
+
+func (f sourceFolder) list(r *request) (l listing, err error) {
+	b, files, err := f.open(r)
 	if err != nil {
 		return l, err
 	}
 	defer b.Close()
-	files, err := b.SourceFiles()
-	if err != nil {
-		return l, err
-	}
 	for rest := below(files, f.prefix); len(rest) > 0; {
 		name, _, isFolder := strings.Cut(rest[0].Name[len(f.prefix):], "/")
 		if isFolder {
@@ -42,15 +58,11 @@ func (f sourceFolder) list(r *request) (l listing, err error) {
 }
 
 func (f sourceFolder) lookup(r *request, name string) (node, error) {
-	b, err := f.symbolizer.OpenWhole(r, f.target)
+	b, files, err := f.open(r)
 	if err != nil {
 		return nil, err
 	}
 	defer b.Close()
-	files, err := b.SourceFiles()
-	if err != nil {
-		return nil, err
-	}
 	for _, spelling := range names.Spellings(name) {
 		path := f.prefix + spelling
 		if i, found := search(files, path); found {

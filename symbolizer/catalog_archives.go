@@ -2,6 +2,7 @@ package symbolizer
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"sync/atomic"
@@ -12,6 +13,9 @@ import (
 	"github.com/gsymfs/gsymfs/internal/shortage"
 	"github.com/gsymfs/gsymfs/symbolizer/internal/scratch"
 )
+
+// ErrPassedOver means that a search has found nothing, but could not unpack every archive, as for lack of room.
+var ErrPassedOver = errors.New("an archive was not searched")
 
 // An archiveIndex is that of one version of an archive, which is read at its first use.
 type archiveIndex struct {
@@ -42,7 +46,7 @@ func (a *archiveIndex) index(c *Catalog) *index {
 		return x
 	default:
 		c.symbolizer.loader.Log.Warn("an archive is passed over for now", "error", err)
-		x.passedOver = errors.New("an archive was not searched: " + err.Error()) // without its cause, which would fail a load
+		x.passedOver = fmt.Errorf("%w: %s", ErrPassedOver, err.Error()) // without its cause, which would fail a load
 		x.retry = time.Now().Add(outage.Cooldown)
 	}
 	a.last.Store(x)
@@ -56,7 +60,7 @@ func (s *scan) wholeIndex(c *Catalog) *index {
 	if len(s.archives) == 0 {
 		return s.onDisk
 	}
-	if x := s.whole.Load(); x != nil {
+	if x := s.whole.Load(); x != nil && !x.isDueAgain() {
 		return x
 	}
 	parts := make([]*index, len(s.archives))

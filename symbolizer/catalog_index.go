@@ -56,6 +56,9 @@ func mergeIndexes(parts []*index) *index {
 	for _, part := range parts {
 		x.missedFile = cmp.Or(x.missedFile, part.missedFile)
 		x.missedID = cmp.Or(x.missedID, part.missedID)
+		if x.passedOver == nil {
+			x.passedOver, x.retry = part.passedOver, part.retry
+		}
 	}
 	return x
 }
@@ -100,17 +103,17 @@ func (c *Catalog) HasIDPrefix(prefix BuildID) (bool, error) {
 				return []BuildID{e.slice.ID}, nil
 			}
 		}
-		return nil, x.missedID
+		return nil, cmp.Or(x.missedID, x.passedOver)
 	})
 	return len(found) > 0, err
 }
 
-// ByID returns the copies of a build.
+// ByID returns the copies of a build. If it has none, it fails with [ErrPassedOver] if an archive could not be searched.
 func (c *Catalog) ByID(id BuildID) ([]Copy, error) {
 	return search(c, func(x *index) ([]Copy, error) {
 		entries := x.binariesWith(id)
 		if len(entries) == 0 {
-			return nil, x.missedID
+			return nil, cmp.Or(x.missedID, x.passedOver)
 		}
 		copies, err := c.inspect(entries)
 		return withID(copies, id), err

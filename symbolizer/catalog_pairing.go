@@ -41,20 +41,26 @@ func (q quest) among(x *index) (found []Entry) {
 // nearestFirst puts first what shares more folders with the quest's path, and then more of the words
 // after those. So app_1.2.deb meets app-dbgsym_1.2.deb before app-dbgsym_1.1.deb.
 func nearestFirst[T any](q quest, items []T, pathOf func(T) string) []T {
-	type nearness struct{ folders, words int }
 	of := make(map[string]nearness, len(items))
 	for _, item := range items {
-		folders, words := q.nearness(pathOf(item))
-		of[pathOf(item)] = nearness{folders, words}
+		of[pathOf(item)] = q.nearness(pathOf(item))
 	}
-	slices.SortStableFunc(items, func(x, y T) int {
-		a, b := of[pathOf(x)], of[pathOf(y)]
-		return cmp.Or(cmp.Compare(b.folders, a.folders), cmp.Compare(b.words, a.words))
-	})
+	slices.SortStableFunc(items, func(a, b T) int { return of[pathOf(b)].compare(of[pathOf(a)]) })
 	return items
 }
 
-func (q quest) nearness(path string) (sharedFolders, sharedWords int) {
+// nearness is what two paths share.
+type nearness struct{ folders, words int }
+
+func (n nearness) compare(other nearness) int {
+	return cmp.Or(cmp.Compare(n.folders, other.folders), cmp.Compare(n.words, other.words))
+}
+
+func (q quest) isNearer(path, than string) bool {
+	return q.nearness(path).compare(q.nearness(than)) > 0
+}
+
+func (q quest) nearness(path string) (shared nearness) {
 	from := q.from
 	for {
 		ours, restOfOurs, hasMore := strings.Cut(from, "/")
@@ -63,15 +69,15 @@ func (q quest) nearness(path string) (sharedFolders, sharedWords int) {
 			break
 		}
 		from, path = restOfOurs, restOfTheirs
-		sharedFolders++
+		shared.folders++
 	}
 	theirWords := wordsOf(path)
 	for _, word := range wordsOf(from) {
 		if slices.Contains(theirWords, word) {
-			sharedWords++
+			shared.words++
 		}
 	}
-	return sharedFolders, sharedWords
+	return shared
 }
 
 // wordsOf keeps a version such as 1.2.3 in one piece.

@@ -65,7 +65,7 @@ func (s *moduleSearch) byID(id BuildID, likely []string) error {
 			if isPaired && len(copies) > 0 && copies[0].Loadable {
 				copies = slices.Concat(copies[:1], slices.DeleteFunc(copies[1:], func(c Copy) bool { return c.InArchive }))
 			}
-			return pathsOf(copies), err
+			return pathsOf(copies), onlyShortage(err)
 		})
 	}
 	test := func(f *moduleFile) string {

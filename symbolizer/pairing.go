@@ -1,6 +1,7 @@
 package symbolizer
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"path/filepath"
@@ -103,7 +104,7 @@ func (p *pairer) familyOf(archive string) []string {
 
 func debugQuest(search locate.Query) quest {
 	wants := func(s summary.Slice) bool { return s.Format == search.Format && s.ServesBinary() }
-	return quest{from: search.Binary, id: search.ID, name: search.Name, wants: wants, idIsWeak: search.IDIsWeak()}
+	return quest{from: search.Binary, id: search.ID, name: search.Name, wants: wants, idIsWeak: search.IDIsWeak}
 }
 
 // hasDWARF reports whether a file of a module seems to have its DWARF somewhere. It opens none.
@@ -123,8 +124,18 @@ func (p *pairer) hasDWARF(f *moduleFile) bool {
 // Candidates implements [source.Pairer].
 func (p *pairer) Candidates(search locate.Query) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		for e, err := range p.seek(debugQuest(search)) {
-			if !yield(e.Target.Path, err) {
+		q := debugQuest(search)
+		if q.idIsWeak { // a nearer file of another format is this release's own, and so rules out the rest
+			q.wants = summary.Slice.ServesBinary
+		}
+		var other string
+		for e, err := range p.seek(q) {
+			switch {
+			case err == nil && other != "" && q.isNearer(other, e.Target.Path):
+				return
+			case err == nil && e.slice.Format != search.Format:
+				other = cmp.Or(other, e.Target.Path)
+			case !yield(e.Target.Path, err):
 				return
 			}
 		}

@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	errExpired       = errors.New("the credentials have expired")
+	errExpired  = errors.New("the credentials have expired")
 	errUnsigned = errors.New("no credentials were found, and the bucket refuses requests without")
 )
 

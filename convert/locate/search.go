@@ -60,14 +60,13 @@ type Query struct {
 	Format object.Format
 	ID     object.ID // of which only the first 16 bytes need match
 	Name   string
+	// IDIsWeak means that builds which differ only in their lines can have one ID, so that only nearness tells them apart.
+	IDIsWeak bool
 }
-
-// IDIsWeak reports whether builds that differ only in their lines can have one ID. A Mach-O linker hashes no DWARF.
-func (q Query) IDIsWeak() bool { return q.Format == object.MachO }
 
 // elsewhere is try for the files in a format that [Options.Elsewhere] has for an ID.
 func (s *search) elsewhere(check func(*candidate) error, binary *candidate, id object.ID, format object.Format) *candidate {
-	return s.query(check, Query{Binary: binary.path, Format: format, ID: id})
+	return s.query(check, Query{Binary: binary.path, Format: format, ID: id, IDIsWeak: binary.Format.HasWeakID()})
 }
 
 func (s *search) query(check func(*candidate) error, q Query) *candidate {

@@ -29,71 +29,50 @@ func (f *finder) findSplitFiles(binary, holder *candidate) {
 	packages := &search{finder: f}
 	packages.takeUnits(units, taken, f.dwpPaths(binary.path, holder.path))
 
-	failed := map[uint64]*search{}
+	lacking := 0
 	for _, unit := range units {
-		if !taken[unit.ID] {
-			failed[unit.ID] = &search{finder: f}
-			failed[unit.ID].takeUnits([]dwarf.Skeleton{unit}, taken, dwoPaths(filepath.Dir(binary.path), unit))
+		if taken[unit.ID] {
+			continue
 		}
+		s := &search{finder: f}
+		s.takeUnits([]dwarf.Skeleton{unit}, taken, dwoPaths(filepath.Dir(binary.path), unit))
+		if taken[unit.ID] {
+			continue
+		}
+		if lacking == 0 {
+			packages.giveUp()
+		}
+		s.giveUp()
+		lacking++
 	}
-	isTaken := func(unit dwarf.Skeleton) bool { return taken[unit.ID] }
-	lacking := slices.DeleteFunc(slices.Clone(units), isTaken)
-	if len(lacking) > 0 {
-		packages.takeUnitsElsewhere(lacking, taken, binary)
-		lacking = slices.DeleteFunc(lacking, isTaken)
-	}
-	if len(lacking) == 0 {
-		return
-	}
-	packages.giveUp()
-	for _, unit := range lacking {
-		failed[unit.ID].giveUp()
-	}
-	f.Detail = PartialDWARF
-	f.warnf("%d of %d split units were not found, so their code has lines but no inlined frames", len(lacking), len(units))
-}
-
-// takeUnitsElsewhere goes by name, since a package has no ID. Each release has one of that name, so a mismatch is no warning.
-func (s *search) takeUnitsElsewhere(wanted []dwarf.Skeleton, taken map[uint64]bool, binary *candidate) {
-	var ids []uint64
-	holdsAny := func(c *candidate) (err error) {
-		ids, err = takeFrom(c, wanted, taken)
-		return skipMismatch(err)
-	}
-	query := Query{Binary: binary.path, Format: binary.Format, Name: filepath.Base(binary.path) + ".dwp"}
-	if found := s.query(holdsAny, query); found != nil {
-		s.useSplit(found, ids)
+	if lacking > 0 {
+		f.Detail = PartialDWARF
+		f.warnf("%d of %d split units were not found, so their code has lines but no inlined frames", lacking, len(units))
 	}
 }
 
 // takeUnits uses the first file at paths that holds any wanted unit that is not yet taken.
 func (s *search) takeUnits(wanted []dwarf.Skeleton, taken map[uint64]bool, paths []string) {
 	var ids []uint64
-	holdsAny := func(c *candidate) (err error) {
-		ids, err = takeFrom(c, wanted, taken)
-		return err
+	holdsAny := func(c *candidate) error {
+		split, err := objdwarf.LoadSplit(c.File)
+		if err != nil {
+			return err
+		}
+		for _, unit := range wanted {
+			if !taken[unit.ID] && split.Has(unit.ID) {
+				taken[unit.ID] = true
+				ids = append(ids, unit.ID)
+			}
+		}
+		if ids == nil {
+			return errors.New("it does not match: its units are another build's")
+		}
+		return nil
 	}
 	if found := s.try(holdsAny, paths...); found != nil {
 		s.useSplit(found, ids)
 	}
-}
-
-// takeFrom marks as taken the wanted units that a file is the first to hold, and fails if there are none.
-func takeFrom(c *candidate, wanted []dwarf.Skeleton, taken map[uint64]bool) (ids []uint64, err error) {
-	split, err := objdwarf.LoadSplit(c.File)
-	if err != nil {
-		return nil, err
-	}
-	for _, unit := range wanted {
-		if !taken[unit.ID] && split.Has(unit.ID) {
-			taken[unit.ID] = true
-			ids = append(ids, unit.ID)
-		}
-	}
-	if ids == nil {
-		return nil, errors.New("it does not match: its units are another build's")
-	}
-	return ids, nil
 }
 
 // dwpPaths returns where a package may be: where the caller says, beside the binary, beside its debug file, or in a root.

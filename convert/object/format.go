@@ -21,6 +21,9 @@ const (
 // IsSymbolFile reports whether files in the format count their addresses from 0, whatever their binary's are.
 func (f Format) IsSymbolFile() bool { return f == PDB || f == Breakpad }
 
+// HasWeakID reports whether builds that differ only in their lines can have one ID. A Mach-O linker hashes no DWARF.
+func (f Format) HasWeakID() bool { return f == MachO }
+
 // MagicSize is how many of a file's first bytes [StartsAsBinary] needs.
 const MagicSize = 64
 

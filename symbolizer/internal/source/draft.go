@@ -124,8 +124,7 @@ func (d *Draft) hasGSYMElsewhere() bool {
 	if d.found.ID == "" {
 		return false
 	}
-	search := locate.Query{Binary: d.inputs[0].File.Name(), ID: d.found.ID}
-	for path, err := range new(pairing).candidates(d.loader.Pairer, d.watch, search) {
+	for path, err := range new(pairing).candidates(d.loader.Pairer, d.watch, gsymQuery(d.found)) {
 		return path != "" || err != nil
 	}
 	return false

@@ -49,8 +49,7 @@ func (a *attempt) givenGSYM() (Result, error) {
 	if !errors.Is(err, errNext) || a.found.ID == "" || a.found.Format.IsSymbolFile() {
 		return result, err
 	}
-	search := locate.Query{Binary: a.found.Inputs[0].File.Name(), ID: a.found.ID}
-	for path, err := range a.pairing.candidates(a.Pairer, a.watch, search) {
+	for path, err := range a.pairing.candidates(a.Pairer, a.watch, gsymQuery(a.found)) {
 		switch {
 		case err == nil:
 			result, err = a.gsymAt(path)
@@ -62,6 +61,10 @@ func (a *attempt) givenGSYM() (Result, error) {
 		}
 	}
 	return Result{}, errNext
+}
+
+func gsymQuery(found *locate.Found) locate.Query {
+	return locate.Query{Binary: found.Inputs[0].File.Name(), ID: found.ID, IDIsWeak: found.Format.HasWeakID()}
 }
 
 func (a *attempt) hasGSYMBeside(id object.ID) bool {

@@ -56,7 +56,7 @@ func (p *pairing) candidates(pairer Pairer, watch *tracker.Watch, q locate.Query
 		switch {
 		case !s.Found:
 			watch.ExpireWhen(func() bool { return pairer.HasMore(q, s.Tried) })
-		case q.IDIsWeak():
+		case q.IDIsWeak:
 			watch.ExpireAfter(weakLife)
 		default:
 			return

@@ -134,7 +134,9 @@ type search struct {
 }
 
 func (s *search) check(copies []symbolizer.Copy, err error) []symbolizer.Copy {
-	s.shortage = cmp.Or(s.shortage, err)
+	if !errors.Is(err, symbolizer.ErrPassedOver) { // which has been logged, and must cost no other build its answer
+		s.shortage = cmp.Or(s.shortage, err)
+	}
 	return copies
 }
 

@@ -71,10 +71,13 @@ func (c *Context) AddModule(m Module) {
 	c.modules[m.Number] = m
 }
 
+// maxSegments is room for four thousand libraries. Each use is a pass over them, so past it the oldest are forgotten.
+const maxSegments = 1 << 14
+
 // AddSegment replaces any segment with that start, and hides what it covers of the others.
 func (c *Context) AddSegment(s Segment) {
 	c.segments = slices.DeleteFunc(c.segments, func(old Segment) bool { return old.Start == s.Start })
-	c.segments = append(c.segments, s)
+	c.segments = append(c.segments[max(0, len(c.segments)+1-maxSegments):], s)
 }
 
 // Overlaps reports whether a segment shares an address with one that was added.

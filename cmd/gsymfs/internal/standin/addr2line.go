@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/gsymfs/gsymfs/convert/object"
+	"github.com/gsymfs/gsymfs/internal/names"
 	"github.com/gsymfs/gsymfs/symbolizer"
 )
 
@@ -67,7 +68,7 @@ func (t *addr2line) find(w *worker, text string) (uint64, stack) {
 	if start, ok := t.startOf(request.symbol); ok {
 		return t.findInFunction(w, start, request.symbol.Value)
 	}
-	if !request.isNumber {
+	if !request.isNumber || isName(request.symbol.Function) {
 		return 0, stack{}
 	}
 	requested := request.number
@@ -79,6 +80,12 @@ func (t *addr2line) find(w *worker, text string) (uint64, stack) {
 		return requested, stack{}
 	}
 	return requested, w.lookUp(t.module, t.target.Path, address)
+}
+
+// isName reports whether a word is an identifier, and more than hex digits.
+func isName(word string) bool {
+	_, isHex := names.ParseHex(word)
+	return word != "" && !isHex && (word[0] < '0' || word[0] > '9') && !strings.ContainsAny(word, ":,]")
 }
 
 // startOf returns the link-time address of a symbol. The real tool ignores a size, and takes

@@ -75,7 +75,8 @@ func (r flushingReader) Read(p []byte) (int, error) {
 
 // warn gives each message once, as every frame in a missing module has the same.
 func (f *markupFilter) warn(err error) {
-	if !f.warned[err.Error()] {
+	const most = 1000 // a log may never end
+	if !f.warned[err.Error()] && len(f.warned) < most {
 		f.warned[err.Error()] = true
 		f.tool.warn(err)
 	}

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/term"
-
 	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/markup"
+	"github.com/gsymfs/gsymfs/cmd/gsymfs/internal/terminal"
 )
 
 // A color is the parameter of the escape sequence that selects it.
@@ -46,7 +45,7 @@ func (t *llvmSymbolizer) wantsColor() bool {
 		return t.color == colorAlways
 	}
 	file, isFile := t.Out.(*os.File)
-	return isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+	return isFile && terminal.TakesEscapes(file)
 }
 
 // text prints some of the log, and follows its colors.
