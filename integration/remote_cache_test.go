@@ -127,7 +127,7 @@ func TestWrongBucketSettings(t *testing.T) {
 	}{
 		{"AWS_SECRET_ACCESS_KEY=not-" + secret, 1, "credentials are refused"},
 		{"AWS_ACCESS_KEY_ID=nobody", 1, "credentials are refused"},
-		{"AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY=", 1, "credentials are refused"},
+		{"AWS_ACCESS_KEY_ID= AWS_SECRET_ACCESS_KEY=", 1, "no credentials were found"},
 		{"GSYMFS_REMOTE_CACHE=s3://absent", 1, "bucket does not exist"},
 		{"GSYMFS_REMOTE_CACHE=s3://me:" + secret + "@symbols", 2, "s3://BUCKET/PREFIX"},
 		{"AWS_ENDPOINT_URL=me:" + secret + "@127.0.0.1", 2, "AWS_ENDPOINT_URL must be"},

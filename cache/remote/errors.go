@@ -24,7 +24,7 @@ const (
 
 var (
 	errExpired  = errors.New("the credentials have expired")
-	errUnsigned = errors.New("no credentials were found, and the bucket refuses requests without")
+	errUnsigned = errors.New("no credentials were found, and the bucket is not public")
 )
 
 // codeOf returns the server's code for an error, or "" if the error is not the server's.
