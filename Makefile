@@ -46,7 +46,8 @@ bench: build test-tools
 pgo:
 	scripts/corpus bin/corpus
 	go test ./symbolizer -trimpath -run '^$$' -bench Corpus -benchtime 2s -o bin/symbolizer.test \
-		-cpuprofile "$(CURDIR)/cmd/gsymfs/default.pgo" -corpus "$(CURDIR)/bin/corpus"
+		-cpuprofile "$(CURDIR)/bin/default.pgo" -corpus "$(CURDIR)/bin/corpus"
+	mv bin/default.pgo cmd/gsymfs
 
 soak: test-tools
 	go test ./integration -v -timeout 60m -run '^$$' -bench 'Soak|Scale' -benchtime 1x

@@ -17,6 +17,9 @@ func BenchmarkCorpus(b *testing.B) {
 		b.Skip("it needs -corpus")
 	}
 	for _, file := range must(os.ReadDir(*corpus)) {
+		if file.IsDir() { // other benchmarks' inputs
+			continue
+		}
 		b.Run(file.Name(), func(b *testing.B) {
 			for b.Loop() {
 				binary := must(symbolizer.Open(b.Context(), filepath.Join(*corpus, file.Name())))
