@@ -15,6 +15,7 @@ import (
 func BenchmarkScale(b *testing.B) {
 	w := newWorld(b)
 	file, _ := testbin.Sample(1)
+	hidden := []string{".", "..", ".build-id", ".debuginfod", ".gsymfs", ".proc"}
 	for _, files := range []int{10_000, 100_000} {
 		source := fmt.Sprint(files)
 		for i := range files {
@@ -23,7 +24,7 @@ func BenchmarkScale(b *testing.B) {
 		var m *mount
 		mounted := timed(func() { m = w.mountAt(source, "mnt") })
 		before := m.megabytes("VmHWM")
-		listed := timed(func() { w.want("ls -f mnt | wc -l", fmt.Sprint(2*files+5)) })
+		listed := timed(func() { w.want("ls -f mnt | wc -l", fmt.Sprint(2*files+len(hidden))) })
 		grown := m.megabytes("VmHWM") - before
 		fmt.Printf("%d files: mounted in %.0f ms, listed in %.2f s and %.0f MB\n", files, 1000*mounted, listed, grown)
 		m.stop(syscall.SIGTERM)
