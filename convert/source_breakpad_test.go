@@ -22,7 +22,7 @@ import (
 func needDumpSyms(t *testing.T) {
 	t.Helper()
 	if runtime.GOARCH != "amd64" {
-		t.Skip("dump_syms is built only for x86-64")
+		testbin.Unavailable(t, "dump_syms is built only for x86-64")
 	}
 }
 
