@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
-	"sync/atomic"
 
 	"github.com/gsymfs/gsymfs/convert/internal/dwarf"
 	"github.com/gsymfs/gsymfs/convert/internal/objdwarf"
@@ -104,10 +104,9 @@ func convertObjects(ctx context.Context, c *conversion, objects []*mappedObject)
 			return err
 		}
 	}
-	var next atomic.Int64
-	return c.pool.Run(ctx, func(ctx context.Context) error {
+	return c.pool.Deal(ctx, len(small), func(ctx context.Context, numbers iter.Seq[int]) error {
 		alone := parallel.NewPool(1)
-		for i := next.Add(1) - 1; i < int64(len(small)); i = next.Add(1) - 1 {
+		for i := range numbers {
 			if err := small[i].convert(ctx, c, alone); err != nil {
 				return err
 			}

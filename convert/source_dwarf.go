@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"slices"
 	"sync"
@@ -117,19 +118,17 @@ func newDWARFSource(c *conversion, data *dwarf.Data, window span.Range) *dwarfSo
 // convertUnits returns the result of each unit that can hold code, in order.
 func (s *dwarfSource) convertUnits(ctx context.Context, c *conversion) ([]unitResult, error) {
 	var (
-		next  atomic.Int64 // the unit to hand out
 		done  atomic.Int64 // bytes of .debug_info
 		mu    sync.Mutex
 		units []unitResult
 	)
-	work := func(ctx context.Context) error {
+	work := func(indexes iter.Seq[int]) error {
 		var w worker
 		w.join(c, s)
-		for ctx.Err() == nil {
-			index := int(next.Add(1) - 1)
+		for index := range indexes {
 			header, err := s.data.Header(index)
 			if err != nil {
-				return nil //nolint:nilerr // merge reports it, once
+				return nil // merge reports it, once
 			}
 			if !header.HoldsTypes() {
 				result, err := w.convert(index, header)
@@ -145,10 +144,11 @@ func (s *dwarfSource) convertUnits(ctx context.Context, c *conversion) ([]unitRe
 				progress(done.Add(int64(header.End-header.Offset)), int64(len(s.info.Partial())))
 			}
 		}
-		return ctx.Err()
+		return nil
 	}
-	err := c.pool.Run(ctx, func(ctx context.Context) error {
-		return mmap.Guard(func() error { return work(ctx) })
+	const unknown = math.MaxInt // the units end where a header fails
+	err := c.pool.Deal(ctx, unknown, func(_ context.Context, indexes iter.Seq[int]) error {
+		return mmap.Guard(func() error { return work(indexes) })
 	})
 	slices.SortFunc(units, func(a, b unitResult) int { return cmp.Compare(a.index, b.index) })
 	return units, err

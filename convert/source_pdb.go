@@ -2,6 +2,7 @@ package convert
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -51,11 +52,11 @@ func convertModules(ctx context.Context, c *conversion, file *pdb.File) ([]modul
 	for i := range modules.Len() {
 		total += modules.Size(i)
 	}
-	var next, done atomic.Int64
+	var done atomic.Int64
 	results := make([]moduleResult, modules.Len())
-	work := func(ctx context.Context) error {
+	work := func(numbers iter.Seq[int]) error {
 		decoder := modules.NewDecoder()
-		for i := int(next.Add(1) - 1); i < len(results) && ctx.Err() == nil; i = int(next.Add(1) - 1) {
+		for i := range numbers {
 			result := &results[i]
 			result.name = modules.Name(i)
 			result.err = decoder.Decode(i, func(fn *codeview.Function) { result.add(c, i, fn) })
@@ -63,10 +64,10 @@ func convertModules(ctx context.Context, c *conversion, file *pdb.File) ([]modul
 				progress(done.Add(modules.Size(i)), total)
 			}
 		}
-		return ctx.Err()
+		return nil
 	}
-	return results, c.pool.Run(ctx, func(ctx context.Context) error {
-		return mmap.Guard(func() error { return work(ctx) })
+	return results, c.pool.Deal(ctx, len(results), func(_ context.Context, numbers iter.Seq[int]) error {
+		return mmap.Guard(func() error { return work(numbers) })
 	})
 }
 

@@ -167,7 +167,7 @@ func (f *finder) find(binary *candidate) {
 		f.findSupplement(holder)
 		f.findSplitFiles(binary, holder)
 	case f.findDebugMap(binary) || f.findPDB(binary) || f.findBreakpad(binary):
-	case holder.Has(".symtab") || holder.Has(".gnu_debugdata"):
+	case holder.HasAllNames():
 		f.Detail = AllNames
 	}
 }

@@ -37,6 +37,9 @@ func (id ID) String() string { return hex.EncodeToString([]byte(id)) }
 // InGSYM returns as much of the ID as a GSYM header holds.
 func (id ID) InGSYM() ID { return id[:min(len(id), gsym.MaxUUID)] }
 
+// Matches reports whether the ID in a GSYM header is this one. Version 1 cuts it, and version 2 does not.
+func (id ID) Matches(inGSYM ID) bool { return inGSYM == id || inGSYM == id.InGSYM() }
+
 // A Description is what a file's headers say. It stays valid after Close.
 type Description struct {
 	Format      Format
@@ -202,6 +205,9 @@ func (f *File) Symbols() ([]Symbol, error) { return f.container.symbols(NewProgr
 
 // HasDWARF reports whether the file itself holds DWARF units.
 func (f *File) HasDWARF() bool { return f.Has(".debug_info") }
+
+// HasAllNames reports whether an ELF file has symbols besides the dynamic ones, be it in its MiniDebugInfo.
+func (f *File) HasAllNames() bool { return f.Has(".symtab") || f.Has(".gnu_debugdata") }
 
 // AddressOf returns the link-time address of the code at an offset into the file.
 func (d *Description) AddressOf(offset uint64) (uint64, bool) {

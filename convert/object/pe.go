@@ -6,8 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/gsymfs/gsymfs/convert/internal/breakpad"
 	"github.com/gsymfs/gsymfs/internal/cursor"
 	"github.com/gsymfs/gsymfs/internal/span"
 )
@@ -104,12 +104,7 @@ func (p *peFile) findID() {
 }
 
 // idOf puts a stored GUID in the byte order of its text, which is also what gdb shows.
-func idOf(guid [16]byte) ID {
-	slices.Reverse(guid[:4])
-	slices.Reverse(guid[4:6])
-	slices.Reverse(guid[6:8])
-	return ID(guid[:])
-}
+func idOf(guid [16]byte) ID { return ID(breakpad.SwapGUID(guid[:])) }
 
 // PDBPath returns where the linker wrote a PE file's PDB, or "" if it wrote none.
 func (f *File) PDBPath() string {

@@ -3,9 +3,11 @@ package parallel
 import (
 	"context"
 	"errors"
+	"iter"
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,6 +97,30 @@ func TestFirstErrorStopsTheOtherWorkers(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+func TestDealGivesEachNumberOnceUntilTheContextEnds(t *testing.T) {
+	withCores(t, 4)
+	taken := make([]atomic.Int32, 1000)
+	take := func(_ context.Context, numbers iter.Seq[int]) error {
+		for i := range numbers {
+			taken[i].Add(1)
+		}
+		return nil
+	}
+	if err := NewPool(4).Deal(t.Context(), len(taken), take); err != nil {
+		t.Fatal(err)
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := NewPool(4).Deal(ended, len(taken), take); !errors.Is(err, context.Canceled) {
+		t.Errorf("after its context had ended, it gave %v", err)
+	}
+	for i := range taken {
+		if times := taken[i].Load(); times != 1 {
+			t.Fatalf("%d was taken %d times", i, times)
+		}
+	}
 }
 
 func TestRunsKeepOrderAndTheirBound(t *testing.T) {

@@ -2,9 +2,11 @@ package parallel
 
 import (
 	"context"
+	"iter"
 	"math"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -40,6 +42,21 @@ func (p *Pool) Go(task func()) {
 		defer p.spare.Release(1)
 		task()
 	}()
+}
+
+// Deal is [Pool.Run] for calls that take the numbers from 0 to n-1 in turn, until their context ends.
+func (p *Pool) Deal(ctx context.Context, n int, work func(ctx context.Context, numbers iter.Seq[int]) error) error {
+	var next atomic.Int64
+	return p.Run(ctx, func(ctx context.Context) error {
+		return work(ctx, func(yield func(int) bool) {
+			for ctx.Err() == nil {
+				i := int(next.Add(1) - 1)
+				if i >= n || !yield(i) {
+					return
+				}
+			}
+		})
+	})
 }
 
 // Run calls work as many times as the pool's size, each as soon as there is

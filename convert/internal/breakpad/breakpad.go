@@ -20,8 +20,8 @@ package breakpad
 import (
 	"bytes"
 	"context"
+	"iter"
 	"slices"
-	"sync/atomic"
 
 	"github.com/gsymfs/gsymfs/gsym"
 	"github.com/gsymfs/gsymfs/internal/mmap"
@@ -109,18 +109,13 @@ func lineStarts(data []byte, size int) []int {
 // Each goroutine has a parser of its own.
 func inParts[R any](ctx context.Context, pool *parallel.Pool, f *file, bounds []int, work func(p *parser, from, to int) R) ([]R, error) {
 	results := make([]R, len(bounds)-1)
-	var next atomic.Int64
-	err := pool.Run(ctx, func(ctx context.Context) error {
+	err := pool.Deal(ctx, len(results), func(_ context.Context, parts iter.Seq[int]) error {
 		p := &parser{file: f}
 		return mmap.Guard(func() error {
-			for ctx.Err() == nil {
-				i := int(next.Add(1) - 1)
-				if i >= len(results) {
-					break
-				}
+			for i := range parts {
 				results[i] = work(p, bounds[i], bounds[i+1])
 			}
-			return ctx.Err()
+			return nil
 		})
 	})
 	return results, err

@@ -107,7 +107,7 @@ func binaryID(system string, guid []byte, codeID string) []byte {
 	return SwapGUID(guid)
 }
 
-// SwapGUID turns the start of an ELF build ID into the GUID of its debug ID, or back.
+// SwapGUID turns a stored GUID into the byte order of its text, or back. A debug ID takes the start of an ELF build ID for one.
 func SwapGUID(id []byte) []byte {
 	guid := make([]byte, GUIDSize)
 	copy(guid, id)

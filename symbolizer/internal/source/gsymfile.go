@@ -118,7 +118,7 @@ func checkGSYM(r *gsym.Reader, binary *object.Description) error {
 	switch {
 	case want == "":
 		return errors.New("the binary has no build ID to match it by")
-	case id != want && id != want.InGSYM(): // version 2 has the whole ID
+	case !want.Matches(id):
 		return fmt.Errorf("it does not match: its ID is %q, not %q", id, want)
 	case r.Len() > 0 && isBelowImage(r.Start(0), binary):
 		return errors.New("its addresses lie below the binary's, as when a symbol file is converted alone")

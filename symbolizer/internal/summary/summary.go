@@ -178,7 +178,7 @@ func sliceOf(binary *object.File) Slice {
 		slice.Detail = locate.WholeDWARF
 	case binary.Format == object.Breakpad:
 		slice.Detail = locate.PartialDWARF
-	case binary.Has(".symtab") || binary.Has(".gnu_debugdata"):
+	case binary.HasAllNames():
 		slice.Detail = locate.AllNames
 	}
 	return slice

@@ -58,7 +58,7 @@ func (t *llvmSymbolizer) attachGSYM(ctx context.Context, m *module) {
 	name := filepath.Base(m.info.Target.Path) + ".gsym"
 	for _, dir := range t.gsymDirs {
 		b, err := t.engine.Open(ctx, symbolizer.Target{Path: filepath.Join(dir, name)})
-		if err == nil && (b.Info().ID == m.info.ID || b.Info().ID == m.info.ID.InGSYM()) {
+		if err == nil && m.info.ID.Matches(b.Info().ID) {
 			m.code = b
 			m.err = nil // the binary may have had no functions of its own
 			return

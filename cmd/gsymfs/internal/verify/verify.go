@@ -97,7 +97,7 @@ var errSplit = errors.New("debug/dwarf, which is the oracle, cannot read split D
 
 func compare(files []*object.File, r *gsym.Reader) (Report, error) {
 	binary, holder := files[0], files[len(files)-1]
-	if id := object.ID(r.Header().UUID); id != binary.ID && id != binary.ID.InGSYM() {
+	if id := object.ID(r.Header().UUID); !binary.ID.Matches(id) {
 		return Report{}, fmt.Errorf("the GSYM was made from another binary: its ID is %q, not %q", id, binary.ID)
 	}
 	if !holder.HasDWARF() {
